@@ -1,0 +1,1 @@
+"""The papers' methods as pure functions and small dataclasses: no Ray, no torch."""

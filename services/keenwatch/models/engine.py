@@ -1,0 +1,74 @@
+"""What the stages may ask of a model. Importing this needs no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Precision = Literal["auto", "float32", "bfloat16"]
+Part = Literal["vision", "language"]
+
+
+class Priority(IntEnum):
+    SCORING = 0
+    REVIEW = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """One encoded picture: a token for each cell of a grid, row by row."""
+
+    tokens: NDArray[Any]
+    """float32, or uint16 holding bfloat16's bits."""
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True)
+class Question:
+    """Text that follows the images. Its answers are told apart by the logits of their first differing token."""
+
+    text: str
+    answers: tuple[str, ...]
+    lead: str = ""
+    """Words that the reply is taken to start with."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    images: tuple[Embedding, ...]
+    text: str
+    max_tokens: int
+    lead: str = ""
+    json_schema: str | None = None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    family: str
+    device: str
+    precision: str
+    box_units: str | None
+    """How the model writes boxes: "pixels" of the resized image, "thousandths", or None when it cannot ground."""
+    cell_pixels: int
+    """The side of an embedding's grid cell in the resized image."""
+
+
+class Prefix(Protocol):
+    """Images that are prefilled once. Each question continues from them and sees no other question."""
+
+    async def ask(self, questions: Sequence[Question]) -> list[NDArray[np.float32]]: ...
+
+
+class Engine(Protocol):
+    info: ModelInfo
+
+    async def encode(self, picture: NDArray[np.uint8], priority: Priority) -> Embedding: ...
+
+    def prefix(self, images: Sequence[Embedding], priority: Priority) -> Prefix: ...
+
+    async def generate(self, prompts: Sequence[Prompt], priority: Priority) -> list[str]: ...

@@ -1,0 +1,47 @@
+"""SmolVLM2: each picture is squared to one tile, which becomes an 8 x 8 grid of tokens."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from keenwatch.models.engine import Embedding
+from keenwatch.models.family import Family, Span
+
+
+class SmolVlm(Family):
+    loader = AutoModelForImageTextToText
+
+    def __init__(self, name: str, model: Any) -> None:
+        super().__init__(name, model)
+        self._processor: Any = AutoProcessor.from_pretrained(name)
+        self._image_token = model.config.image_token_id
+        self.vision = torch.nn.ModuleDict({"tower": model.model.vision_model, "connector": model.model.connector})
+        self.cell_pixels = model.config.vision_config.patch_size * model.config.scale_factor
+
+    def render(self, images: int, text: str) -> str:
+        turn = [{"role": "user", "content": [*[{"type": "image"}] * images, {"type": "text", "text": text}]}]
+        rendered = self._processor.apply_chat_template(turn, add_generation_prompt=True)
+        image, fence = self._processor.image_token, self._processor.fake_image_token
+        return str(rendered.replace(image, f"{fence}{self._processor.global_image_token}{image}{fence}"))
+
+    def encode(self, picture: NDArray[np.uint8]) -> Embedding:
+        pixels = self._processor.image_processor(
+            [[picture.copy()]], do_image_splitting=False, input_data_format="channels_last", return_tensors="pt"
+        )["pixel_values"][0]
+        patches = self.vision["tower"](pixels.to(self.device, self.dtype)).last_hidden_state
+        tokens = self.vision["connector"](patches)[0]
+        side = math.isqrt(len(tokens))
+        return self.to_embedding(tokens, side, side)
+
+    def opening(self, images: Sequence[Embedding]) -> Span:
+        tokens, remaining = self.chat.opening(len(images)), iter(images)
+        rows = self.text(tokens, range(len(tokens))).embeds.split(1)
+        embeds = torch.cat(
+            [self.to_tensor(next(remaining)) if t == self._image_token else r for t, r in zip(tokens, rows, strict=True)]
+        )
+        return Span(embeds, torch.arange(len(embeds), device=self.device))

@@ -1,0 +1,1 @@
+"""Video in: decoding, sampling by timestamp, and pictures."""

@@ -1,0 +1,51 @@
+"""Pictures are upright RGB arrays of shape (height, width, 3) with square pixels."""
+
+import io
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from keenwatch.errors import LimitError
+from keenwatch.limits import MAX_FRAME_SIDE
+from keenwatch.methods.boxes import Box, Region
+
+Picture = NDArray[np.uint8]
+
+
+def check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_FRAME_SIDE:
+        raise LimitError(f"a frame of {width} x {height} is past the limit of {MAX_FRAME_SIDE} pixels a side")
+
+
+def fitted_size(width: int, height: int, max_pixels: int) -> tuple[int, int]:
+    """Shrink to an area, keeping the aspect and never enlarging."""
+    scale = min(1.0, math.sqrt(max_pixels / (width * height)))
+    return max(1, int(width * scale)), max(1, int(height * scale))
+
+
+def to_jpeg(picture: Picture) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(picture).save(buffer, "JPEG", quality=80)
+    return buffer.getvalue()
+
+
+def with_boxes(picture: Picture, boxes: Iterable[Box]) -> Picture:
+    image = Image.fromarray(picture)
+    width, height = image.size
+    for box in boxes:
+        corners = (box.x1 * width, box.y1 * height, box.x2 * width, box.y2 * height)
+        ImageDraw.Draw(image).rectangle(corners, outline=(255, 0, 0), width=max(2, width // 160))
+    return np.asarray(image)
+
+
+def without_regions(picture: Picture, regions: Iterable[Region]) -> Picture:
+    """Paint regions grey, so that nothing in them reaches a model, a motion measure or a snapshot."""
+    height, width = picture.shape[:2]
+    for region in regions:
+        picture = picture.copy()
+        rows = slice(int(region.y1 * height), math.ceil(region.y2 * height))
+        picture[rows, int(region.x1 * width) : math.ceil(region.x2 * width)] = 128
+    return picture

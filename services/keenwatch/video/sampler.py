@@ -1,0 +1,70 @@
+"""Pick frames on a regular grid of ticks, using only frames that have already arrived."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from keenwatch.video.pictures import Picture
+from keenwatch.video.reader import Frame
+
+PAPER_FPS = 30
+_TOLERANCE_S = 1e-3  # Matroska and FLV round timestamps to milliseconds.
+
+
+@dataclass(frozen=True)
+class Sample:
+    tick: int
+    time_s: float
+    frame: int
+    """Which frame of the stream this shows. Samples that share it share one embedding."""
+    picture: Picture
+    last: bool = False
+    """The stream's final frame, stamped with the stream's end. It takes the next free tick."""
+
+
+class Sampler:
+    """Gives each tick the latest frame at or before it.
+
+    With `by_frames`, ticks fall every `step_s * 30` frames whatever the frame rate, as in the papers.
+    """
+
+    def __init__(self, step_s: float, render: Callable[[Frame], Picture], *, by_frames: bool = False) -> None:
+        self._step_s = step_s
+        self._render = render
+        self._by_frames = by_frames
+        self._tick = 0
+        self._index = -1
+        self._origin = 0.0
+        self._frame: Frame | None = None
+        self._picture: Picture | None = None
+
+    def push(self, frame: Frame) -> Iterator[Sample]:
+        if self._frame is None:
+            self._origin = frame.time_s
+        position = (self._index + 1) / PAPER_FPS if self._by_frames else frame.time_s - self._origin
+        yield from self._ticks_before(position - _TOLERANCE_S)
+        self._frame, self._picture, self._index = frame, None, self._index + 1
+        yield from self._ticks_before(position + _TOLERANCE_S)
+
+    def finish(self) -> Iterator[Sample]:
+        if self._frame is None:
+            return
+        end_s = self._frame.time_s + self._frame.duration_s
+        if not self._by_frames:
+            yield from self._ticks_before(end_s - self._origin - _TOLERANCE_S)
+        yield self._sample(self._frame, end_s, last=True)
+
+    def over(self, frames: Iterable[Frame]) -> Iterator[Sample]:
+        for frame in frames:
+            yield from self.push(frame)
+        yield from self.finish()
+
+    def _ticks_before(self, position: float) -> Iterator[Sample]:
+        while self._frame is not None and self._tick * self._step_s < position:
+            time_s = self._frame.time_s if self._by_frames else self._origin + self._tick * self._step_s
+            yield self._sample(self._frame, time_s)
+
+    def _sample(self, frame: Frame, time_s: float, *, last: bool = False) -> Sample:
+        if self._picture is None:
+            self._picture = self._render(frame)
+        self._tick += 1
+        return Sample(self._tick - 1, round(time_s, 6), self._index, self._picture, last)
