@@ -102,7 +102,7 @@ def _read_records(
         if next_line > line + 1 and "".join(lines[line - 1 : next_line - 1]).count('"') % 2:
             raise InputError(f"{path}, line {line}: a quotation mark is never closed")
         cells = [cell.strip() for cell in raw]
-        is_comment = any(cells) and cells[0].startswith("#") and not any(cells[1:])
+        is_comment = any(cells) and cells[0].startswith(("#", "```")) and not any(cells[1:])
         # Files that were joined end to end repeat their header.
         is_header = len(cells) == len(header) and all(_column_key(a) == b for a, b in zip(cells, header, strict=True))
         if not any(cells) or is_comment or is_header:
