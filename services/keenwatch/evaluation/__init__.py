@@ -1,0 +1,1 @@
+"""Measures of what `keenwatch analyze` wrote against labels, as the two papers define them."""
