@@ -16,7 +16,7 @@ BOX_SCHEMA = json.dumps(
                 "minItems": 4,
                 "maxItems": 4,
             },
-            "confidence": {"enum": [step / 20 for step in range(21)] + [0, 1]},
+            "confidence": {"enum": [step / 100 for step in range(101)]},
         },
         "required": ["bbox_2d", "confidence"],
         "additionalProperties": False,

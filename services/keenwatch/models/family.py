@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,11 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from keenwatch.errors import InputError
-from keenwatch.models.chat import Chat
+from keenwatch.models.chat import Chat, Tokens
 from keenwatch.models.engine import Embedding
+
+Path = tuple[tuple[Embedding, ...], Tokens]
+"""Images, and the tokens that follow them."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,14 @@ class Span:
     embeds: Tensor
     positions: Tensor
     """Shape (tokens,), or (axes, tokens) where positions have several axes."""
-    extras: dict[str, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def join(spans: Sequence["Span"]) -> "Span":
+        return Span(torch.cat([span.embeds for span in spans]), torch.cat([span.positions for span in spans], -1))
+
+    @property
+    def next_position(self) -> int:
+        return int(self.positions.max()) + 1
 
 
 class Family:
@@ -40,6 +50,7 @@ class Family:
         self.language: Any = model.get_decoder()
         self.head: Any = model.get_output_embeddings()
         self.vision: Any = None
+        self.image_width: int = self.config.hidden_size
         # transformers renamed this argument within the range that we support.
         parameters = inspect.signature(self.language.forward).parameters
         self._cache_argument = "cache" if "cache" in parameters else "past_key_values"
@@ -57,6 +68,9 @@ class Family:
     def encode(self, picture: NDArray[np.uint8]) -> Embedding:
         raise InputError("this model reads text only; name a vision-language model")
 
+    def encode_all(self, pictures: Sequence[NDArray[np.uint8]]) -> list[Embedding]:
+        return [self.encode(picture) for picture in pictures]
+
     def opening(self, images: Sequence[Embedding]) -> Span:
         """Everything before the text: the template's start and the images."""
         tokens = self.chat.opening(len(images))
@@ -66,19 +80,31 @@ class Family:
         embeds = self.language.get_input_embeddings()(torch.tensor(tokens, dtype=torch.long, device=self.device))
         return Span(embeds, torch.tensor(positions, dtype=torch.long, device=self.device))
 
-    def forward(self, spans: Sequence[Span], mask: Tensor | None, cache: Any) -> Tensor:
-        """Hidden states of the spans laid end to end after the cache."""
+    def forward(self, rows: Sequence[Span], mask: Tensor | None, cache: Any) -> Tensor:
+        """Hidden states of equally long spans, each after its own row of the cache."""
         hidden: Tensor = self.language(
-            inputs_embeds=torch.cat([span.embeds for span in spans])[None],
-            position_ids=torch.cat([span.positions for span in spans], -1).unsqueeze(-2),
+            **self.language_inputs(torch.stack([row.embeds for row in rows])),
+            position_ids=torch.stack([row.positions for row in rows], -2),
             attention_mask=mask,
             **{self._cache_argument: cache},
             use_cache=True,
         ).last_hidden_state
-        return hidden[0]
+        return hidden
 
-    def to_tensor(self, image: Embedding) -> Tensor:
-        tokens = torch.tensor(image.tokens, device=self.device)
+    def language_inputs(self, embeds: Tensor) -> dict[str, Any]:
+        return {"inputs_embeds": embeds}
+
+    @property
+    def plain_attention(self) -> bool:
+        """Whether every layer attends to all earlier tokens and keeps no other state."""
+        if kinds := getattr(self.config, "layer_types", None):
+            return set(kinds) == {"full_attention"}
+        return not getattr(self.config, "sliding_window", None)
+
+    def to_tensor(self, image: Embedding, device: str | None = None) -> Tensor:
+        if image.tokens.shape != (image.rows * image.columns, self.image_width):
+            raise InputError("an image was encoded by another model; the encoder must name the model that reads it")
+        tokens = torch.tensor(image.tokens, device=device or self.device)
         return (tokens.view(torch.bfloat16) if tokens.dtype == torch.uint16 else tokens).to(self.dtype)
 
     @staticmethod

@@ -5,28 +5,36 @@ from torch import Tensor
 from transformers import LogitsProcessorList, NoRepeatNGramLogitsProcessor, RepetitionPenaltyLogitsProcessor
 
 from keenwatch.models.engine import Prompt
-from keenwatch.models.family import Family
-from keenwatch.models.packed import Path
+from keenwatch.models.family import Family, Path
+from keenwatch.models.schemas import Schemas
 
 _TEXT_ALLOWANCE = 8  # Tokens that a template may put around each image.
+_OPENING_ALLOWANCE = 64  # And before the first.
+
+
+def prompt_path(family: Family, prompt: Prompt, context_tokens: int) -> Path:
+    """Shows every nth image when all of them would overrun the context."""
+    asked = family.chat.continuation(len(prompt.images), prompt.text, prompt.lead)
+    room = context_tokens - _OPENING_ALLOWANCE - len(asked) - prompt.max_tokens
+    sizes = [len(image.tokens) + _TEXT_ALLOWANCE for image in prompt.images]
+    stride = next((stride for stride in range(1, len(sizes)) if sum(sizes[::stride]) < room), max(1, len(sizes)))
+    return prompt.images[::stride], asked
+
+
+def reply_text(family: Family, prompt: Prompt, tokens: list[int]) -> str:
+    return (prompt.lead + family.chat.decode([token for token in tokens if token not in family.stop_tokens])).strip()
 
 
 class Reply:
-    def __init__(self, family: Family, prompt: Prompt) -> None:
+    def __init__(self, family: Family, schemas: Schemas, prompt: Prompt) -> None:
         self._family = family
         self._prompt = prompt
-        self._asked = family.chat.continuation(len(prompt.images), prompt.text, prompt.lead)
-        self._images = prompt.images[:: self._stride_that_fits()]
+        self._images, self._asked = prompt_path(family, prompt, family.config.max_position_embeddings)
         self._tokens: list[int] = []
-        # Small models loop under greedy decoding.
+        self._constraint = schemas.constraint(prompt.json_schema) if prompt.json_schema else None
+        # Small models loop under greedy decoding. A schema needs no such help, and its digits must be free to repeat.
         self._processors = LogitsProcessorList([RepetitionPenaltyLogitsProcessor(1.1), NoRepeatNGramLogitsProcessor(4)])
         self.done = False
-
-    def _stride_that_fits(self) -> int:
-        """Show every nth image when all of them would overrun the model's context."""
-        room = self._family.config.max_position_embeddings - len(self._asked) - self._prompt.max_tokens
-        sizes = [len(image.tokens) + _TEXT_ALLOWANCE for image in self._prompt.images]
-        return next((stride for stride in range(1, len(sizes)) if sum(sizes[::stride]) < room), max(1, len(sizes)))
 
     @property
     def path(self) -> Path:
@@ -34,11 +42,14 @@ class Reply:
 
     @property
     def text(self) -> str:
-        return (self._prompt.lead + self._family.chat.decode(self._tokens)).strip()
+        return reply_text(self._family, self._prompt, self._tokens)
 
     def advance(self, logits: Tensor) -> None:
-        so_far = torch.tensor([self._tokens], dtype=torch.long, device=logits.device)
-        token = int(self._processors(so_far, logits[None]).argmax())  # type: ignore[arg-type]
-        if token not in self._family.stop_tokens:
-            self._tokens.append(token)
-        self.done = token in self._family.stop_tokens or len(self._tokens) >= self._prompt.max_tokens
+        if self._constraint:
+            token = self._constraint.choose(logits)
+        else:
+            so_far = torch.tensor([self._tokens], dtype=torch.long, device=logits.device)
+            token = int(self._processors(so_far, logits[None]).argmax())  # type: ignore[arg-type]
+        self._tokens.append(token)
+        complete = self._constraint is not None and self._constraint.complete
+        self.done = complete or token in self._family.stop_tokens or len(self._tokens) >= self._prompt.max_tokens

@@ -1,37 +1,72 @@
 """Load a model by hub name or folder onto the best device, in the best precision for it."""
 
 from collections.abc import Collection
+from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 
 from keenwatch.errors import InputError
-from keenwatch.models.engine import ModelInfo, Part, Precision
+from keenwatch.models.engine import Engine, ModelInfo, Part, Precision
 from keenwatch.models.family import Family
 from keenwatch.models.hub import fetch
+from keenwatch.models.memory import explain_exhaustion, require_room
+from keenwatch.models.qwen import Qwen, Qwen3Vl, Qwen25Vl
 from keenwatch.models.smolvlm import SmolVlm
 from keenwatch.models.transformers_engine import TransformersEngine
 
-_FAMILIES: dict[str, type[Family]] = {"smolvlm": SmolVlm}
+# Text models are listed too: others scale or cap their logits, which reading rows of the head would silently miss.
+_FAMILIES: dict[str, type[Family]] = {
+    "smolvlm": SmolVlm,
+    "qwen2_5_vl": Qwen25Vl,
+    "qwen3_vl": Qwen3Vl,
+    "qwen3_5": Qwen,
+    **dict.fromkeys(["llama", "mistral", "qwen2", "qwen3"], Family),
+}
 
 
-def load_engine(
-    name: str, precision: Precision = "auto", parts: Collection[Part] = ("vision", "language")
-) -> TransformersEngine:
+def load_engine(name: str, precision: Precision = "auto", parts: Collection[Part] = ("vision", "language")) -> Engine:
     """Only `parts` stay in memory."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     if precision == "auto":
         precision = "bfloat16" if _has_fast_bfloat16(device) else "float32"
-    folder = str(fetch(name))
+    folder, dtype = str(fetch(name)), getattr(torch, precision)
     try:
-        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        kind = _FAMILIES.get(config.model_type, Family)
-        model = kind.loader.from_pretrained(folder, dtype=getattr(torch, precision), trust_remote_code=False)
+        model_type = _model_type(name, folder)
+        kind = _FAMILIES[model_type]
+        with torch.device("meta"):
+            outline = kind.loader.from_config(transformers.AutoConfig.from_pretrained(folder), dtype=dtype)
+        require_room(name, _weight_bytes(outline, parts), device)
+        # Weights stored in this precision are mapped, not read, so the parts that are dropped cost nothing.
+        model = kind.loader.from_pretrained(folder, dtype=dtype, trust_remote_code=False)
         family = kind(folder, model.eval().requires_grad_(False))
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot load the model {name}: {str(error).splitlines()[0]}") from error
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"cannot load the model {name}: {str(error).strip().splitlines()[0]}") from error
+    _place(family, parts, device)
+    info = ModelInfo(name, model_type, device.type, precision, family.box_units, family.cell_pixels)
+    return TransformersEngine(family, info, across_streams=device.type == "cuda")
+
+
+def _model_type(name: str, folder: str) -> str:
+    config, _ = transformers.PreTrainedConfig.get_config_dict(folder)
+    if not (model_type := config.get("model_type")):
+        raise InputError(f"cannot load the model {name}: it has no config.json that names a model_type")
+    if model_type not in _FAMILIES:
+        reason = "needs code of its own, which is never run" if "auto_map" in config else "is not supported"
+        raise InputError(f"the model {name} ({model_type}) {reason}; the supported types are {', '.join(_FAMILIES)}")
+    return str(model_type)
+
+
+def _weight_bytes(model: Any, parts: Collection[Part]) -> int:
+    language = {id(p) for module in (model.get_decoder(), model.get_output_embeddings()) for p in module.parameters()}
+    return sum(p.nbytes for p in model.parameters() if ("language" if id(p) in language else "vision") in parts)
+
+
+@explain_exhaustion()
+def _place(family: Family, parts: Collection[Part], device: torch.device) -> None:
     if "vision" not in parts:
         family.vision = None
     if "language" not in parts:
@@ -39,8 +74,6 @@ def load_engine(
     for module in filter(None, (family.vision, family.language, family.head)):
         module.to(device)
     family.device = device
-    info = ModelInfo(name, config.model_type, device.type, precision, family.box_units, family.cell_pixels)
-    return TransformersEngine(family, info)
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:

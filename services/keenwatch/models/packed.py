@@ -13,10 +13,7 @@ from transformers import DynamicCache
 
 from keenwatch.models.chat import Tokens
 from keenwatch.models.engine import Embedding
-from keenwatch.models.family import Family, Span
-
-Path = tuple[tuple[Embedding, ...], Tokens]
-"""Images, and the tokens that follow them."""
+from keenwatch.models.family import Family, Path, Span
 
 _LONG_OPENING = 512  # Past this, a causal kernel on its own beats saving one pass over the weights.
 
@@ -34,18 +31,24 @@ class PackedContext:
         self._family = family
         self._cache = DynamicCache(config=family.config)
         self._trees: dict[tuple[Embedding, ...], _Tree] = {}
-        self._ends: dict[int, Tensor] = {}
+        self._hidden: dict[int, Tensor] = {}
         self._size = 0
 
+    @property
+    def text_tokens(self) -> int:
+        return sum(len(tree.children) for tree in self._trees.values())
+
     def read(self, paths: Sequence[Path]) -> Tensor:
-        """The last hidden state of each path. No path may stop short of one that an earlier call read."""
+        """The last hidden state of each path."""
         spans = self._plant([images for images, _ in paths])
         past = self._size - sum(len(span.embeds) for span in spans)
         lines = [self._grow(self._trees[images], tokens, spans) for images, tokens in paths]
         if spans:
-            hidden = self._family.forward(spans, self._mask(lines, past), self._cache)
-            self._ends |= {line[-1]: hidden[line[-1] - past].clone() for line in lines if line[-1] >= past}
-        return torch.stack([self._ends[line[-1]] for line in lines])
+            hidden = self._family.forward([Span.join(spans)], self._mask(lines, past), self._cache)
+            self._hidden.update(enumerate(hidden[0], past))
+        return torch.stack([self._hidden[line[-1]] for line in lines])
+
+    extend = read
 
     def _plant(self, openings: Sequence[tuple[Embedding, ...]]) -> list[Span]:
         spans = []
@@ -53,7 +56,7 @@ class PackedContext:
             if images not in self._trees:
                 span, start = self._family.opening(images), self._size
                 self._size += len(span.embeds)
-                self._trees[images] = _Tree(range(start, self._size), int(span.positions.max()) + 1)
+                self._trees[images] = _Tree(range(start, self._size), span.next_position)
                 if start == 0 and self._size > _LONG_OPENING:
                     self._family.forward([span], None, self._cache)
                 else:

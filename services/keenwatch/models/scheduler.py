@@ -1,36 +1,69 @@
 """One thread runs a model's steps, most urgent first, so that a description waits for scoring between its tokens."""
 
 import asyncio
-import heapq
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, TypeVar
 
-T = TypeVar("T")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(eq=False)
+class _Call:
+    priority: int
+    step: Callable[[list[Any]], Sequence[Any]]
+    item: Any
+    max_batch: int
+    future: Future[Any] = field(default_factory=Future)
 
 
 class Scheduler:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "model")
-        self._waiting: list[tuple[int, int, Callable[[], Any], Future[Any]]] = []
-        self._arrivals = itertools.count()
+        self._waiting: list[_Call] = []
         self._lock = Lock()
 
-    async def run(self, priority: int, step: Callable[[], T]) -> T:
-        """A step whose caller is cancelled before it starts never runs."""
-        future: Future[T] = Future()
+    async def run(
+        self, priority: int, step: Callable[[list[Item]], Sequence[Result]], item: Item, max_batch: int = 1
+    ) -> Result:
+        """Items that wait for the same step at the same priority go through it together; none is held back for that.
+
+        An item whose caller is cancelled before its step starts never runs.
+        """
+        call = _Call(priority, step, item, max_batch)
         with self._lock:
-            heapq.heappush(self._waiting, (priority, next(self._arrivals), step, future))
+            self._waiting.append(call)
         self._thread.submit(self._run_most_urgent)
-        return await asyncio.wrap_future(future)
+        result: Result = await asyncio.wrap_future(call.future)
+        return result
 
     def _run_most_urgent(self) -> None:
         with self._lock:
-            _, _, step, future = heapq.heappop(self._waiting)
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(step())
-            except Exception as error:
-                future.set_exception(error)
+            if not self._waiting:
+                return
+            first = min(self._waiting, key=lambda call: call.priority)
+            batch = [c for c in self._waiting if (c.priority, c.step) == (first.priority, first.step)][
+                : first.max_batch
+            ]
+            self._waiting = [call for call in self._waiting if call not in batch]
+        live = [call for call in batch if call.future.set_running_or_notify_cancel()]
+        if live and not _settle(live):
+            for call in live:  # One stream's bad input, or a batch too large for memory, must not fail the others.
+                _settle([call])
+
+
+def _settle(calls: list[_Call]) -> bool:
+    """False when several calls failed together and are still open."""
+    try:
+        results = list(zip(calls, calls[0].step([call.item for call in calls]), strict=True))
+    except Exception as error:
+        if len(calls) > 1:
+            return False
+        calls[0].future.set_exception(error)
+        return True
+    for call, result in results:
+        call.future.set_result(result)
+    return True
