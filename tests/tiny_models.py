@@ -46,7 +46,7 @@ def build(kind, folder):
     return folder
 
 
-def build_tokenizer(kind):
+def build_tokenizer(kind, corpus=()):
     """Byte-level, with a token for each digit, like Qwen's."""
     bpe = Tokenizer(models.BPE())
     bpe.pre_tokenizer = pre_tokenizers.Sequence(
@@ -56,7 +56,7 @@ def build_tokenizer(kind):
     controls = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", *_MARKS.values()]
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(special_tokens=controls, initial_alphabet=alphabet, show_progress=False)
-    bpe.train_from_iterator(_CORPUS, trainer)
+    bpe.train_from_iterator([*_CORPUS, *corpus], trainer)
     return hf.PreTrainedTokenizerFast(
         tokenizer_object=bpe,
         eos_token="<|im_end|>",
@@ -78,7 +78,7 @@ def build_processor(kind, tokenizer):
 
 def build_config(kind, tokenizer):
     text = {
-        "vocab_size": 512,
+        "vocab_size": (len(tokenizer) // 64 + 1) * 64,  # Padded, as real heads are.
         "hidden_size": 64,
         "intermediate_size": 128,
         "num_hidden_layers": 2,
@@ -106,7 +106,8 @@ def build_config(kind, tokenizer):
     if kind == "qwen3_5":
         rope |= {"partial_rotary_factor": 0.5, "mrope_section": [3, 3, 2]}
         text |= {"layer_types": ["linear_attention", "full_attention"], "linear_num_key_heads": 2}
-        text |= {"linear_num_value_heads": 4, "linear_key_head_dim": 32, "linear_value_head_dim": 32}
+        text |= {"linear_num_value_heads": 4, "linear_key_head_dim": 128, "linear_value_head_dim": 128}
+        text |= {"num_attention_heads": 4, "num_key_value_heads": 4}  # Gives vLLM blocks of about the real length.
     text["rope_parameters"] = rope
     return hf.AutoConfig.for_model(kind, text_config=text, vision_config=vision, **mark_ids(tokenizer))
 

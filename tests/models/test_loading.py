@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -64,3 +66,16 @@ def test_running_out_of_gpu_memory_names_a_profile():
 async def test_a_text_model_refuses_pictures(tiny_folder):
     with pytest.raises(InputError, match="text only"):
         await load_engine(tiny_folder("llama")).encode(pictures(0, (32, 32))[0], Priority.SCORING)
+
+
+def test_tensor_parallelism_needs_vllm(tiny_folder):
+    with pytest.raises(InputError, match="needs the vllm engine"):
+        load_engine(tiny_folder("llama"), tensor_parallel=2)
+
+
+def test_vllm_is_isolated_before_it_is_imported_and_its_absence_is_explained(tiny_folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "vllm", None)
+    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if not k.startswith("VLLM_")})
+    with pytest.raises(InputError, match="`vllm` extra"):
+        load_engine(tiny_folder("llama"), engine="vllm")
+    assert (os.environ["VLLM_NO_USAGE_STATS"], os.environ["VLLM_HOST_IP"]) == ("1", "127.0.0.1")

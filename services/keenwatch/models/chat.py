@@ -39,7 +39,7 @@ class Chat:
     def _question(self, images: int, question: Question) -> tuple[Tokens, Tokens]:
         """The tokens up to where the answers part, and each answer's next token."""
         replies = [self.continuation(images, question.text, question.lead + answer) for answer in question.answers]
-        shared = len(commonprefix(replies))
+        shared = len(commonprefix(replies))  # noqa: RUF071 (these are tokens, not paths)
         answers = tuple(reply[shared] for reply in replies if len(reply) > shared)
         if len(set(answers)) != len(replies):
             raise ValueError(f"the answers {question.answers} do not differ in one token for this model")

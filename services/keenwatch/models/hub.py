@@ -27,7 +27,9 @@ def fetch(name: str) -> Path:
 
 def _snapshot(name: str, *, local_files_only: bool) -> Path:
     return Path(
-        snapshot_download(name, allow_patterns=_FILES, ignore_patterns=_OTHER_FORMATS, local_files_only=local_files_only)
+        snapshot_download(
+            name, allow_patterns=_FILES, ignore_patterns=_OTHER_FORMATS, local_files_only=local_files_only
+        )
     )
 
 

@@ -1,7 +1,7 @@
 """Load a model by hub name or folder onto the best device, in the best precision for it."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, Literal
 
 import torch
 import transformers
@@ -15,6 +15,7 @@ from keenwatch.models.memory import explain_exhaustion, require_room
 from keenwatch.models.qwen import Qwen, Qwen3Vl, Qwen25Vl
 from keenwatch.models.smolvlm import SmolVlm
 from keenwatch.models.transformers_engine import TransformersEngine
+from keenwatch.models.vllm_engine import VllmEngine
 
 # Text models are listed too: others scale or cap their logits, which reading rows of the head would silently miss.
 _FAMILIES: dict[str, type[Family]] = {
@@ -26,8 +27,25 @@ _FAMILIES: dict[str, type[Family]] = {
 }
 
 
-def load_engine(name: str, precision: Precision = "auto", parts: Collection[Part] = ("vision", "language")) -> Engine:
-    """Only `parts` stay in memory."""
+def load_engine(
+    name: str,
+    precision: Precision = "auto",
+    parts: Collection[Part] = ("vision", "language"),
+    *,
+    engine: Literal["transformers", "vllm"] = "transformers",
+    tensor_parallel: int = 1,
+    vllm_options: Mapping[str, Any] | None = None,
+) -> Engine:
+    """Only `parts` stay in memory. `engine` runs the language part; the vision tower always runs in transformers."""
+    if engine == "transformers" and tensor_parallel != 1:
+        raise InputError("tensor parallelism needs the vllm engine")
+    if engine == "transformers" or "language" not in parts:
+        return _load_transformers(name, precision, parts)
+    encoder = _load_transformers(name, precision, [part for part in parts if part != "language"])
+    return VllmEngine(encoder, str(fetch(name)), tensor_parallel, vllm_options or {})
+
+
+def _load_transformers(name: str, precision: Precision, parts: Collection[Part]) -> TransformersEngine:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -78,5 +96,5 @@ def _place(family: Family, parts: Collection[Part], device: torch.device) -> Non
 
 def _has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16", "bf16"))

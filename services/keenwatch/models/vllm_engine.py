@@ -1,0 +1,166 @@
+"""The engine that runs the language part in vLLM, fed with embeddings from the transformers vision tower."""
+
+import asyncio
+import os
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
+from importlib import import_module
+from typing import Any, TypeVar
+from uuid import uuid4
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from keenwatch.errors import InputError
+from keenwatch.isolation import isolate_vllm
+from keenwatch.models.chat import Tokens
+from keenwatch.models.engine import Embedding, Priority, Prompt, Question
+from keenwatch.models.family import Family
+from keenwatch.models.generation import prompt_path, reply_text
+from keenwatch.models.memory import ADVICE
+from keenwatch.models.qwen import Qwen, Qwen3Vl
+from keenwatch.models.schemas import with_fixed_layout
+from keenwatch.models.transformers_engine import TransformersEngine
+
+T = TypeVar("T")
+
+MATCH_UNIT = 16
+"""Prefix hits end on a multiple of this. Left alone, a model with recurrent layers hits only every 528 or more."""
+_MAX_CONTEXT = 32768
+
+
+def _import_vllm() -> Any:
+    isolate_vllm()
+    os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")  # Standard output is for results.
+    try:
+        return import_module("vllm")
+    except ImportError as error:
+        raise InputError(f"the vllm engine needs vLLM, which the `vllm` extra installs: {error}") from error
+
+
+def _arguments(family: Family, folder: str) -> dict[str, Any]:
+    arguments = {
+        "model": folder,
+        "dtype": family.dtype,
+        "max_model_len": min(_MAX_CONTEXT, family.config.max_position_embeddings),
+        "gpu_memory_utilization": 0.8,  # The vision tower shares the card.
+        "enable_prefix_caching": True,
+        "scheduling_policy": "priority",
+        "logprobs_mode": "raw_logits",
+        "max_logprobs": -1,
+        "hf_overrides": {"head_dtype": "float32"},  # bfloat16 logits move in steps of 0.125.
+        "structured_outputs_config": {"backend": "guidance"},
+        "generation_config": "vllm",
+        "disable_log_stats": True,
+    }
+    if isinstance(family, Qwen):
+        # With limits of 0, vLLM loads no vision tower. It then drops Qwen3-VL's levels too, so that keeps an idle one.
+        limits = {"image": _MAX_CONTEXT if isinstance(family, Qwen3Vl) else 0, "video": 0}
+        arguments |= {"enable_mm_embeds": True, "limit_mm_per_prompt": limits, "skip_mm_profiling": True}
+    elif family.cell_pixels:
+        raise InputError("the vllm engine runs Qwen and text-only models; use the transformers engine for this one")
+    if "linear_attention" in (getattr(family.config, "layer_types", None) or ()):
+        arguments["prefix_match_unit"] = MATCH_UNIT
+    return arguments
+
+
+class VllmEngine:
+    def __init__(
+        self, encoder: TransformersEngine, folder: str, tensor_parallel: int, options: Mapping[str, Any]
+    ) -> None:
+        """`options` are vLLM's own engine arguments, and take the place of ours."""
+        self.info = encoder.info
+        self.family = encoder.family
+        self._encoder = encoder
+        self._image_ids: WeakKeyDictionary[Embedding, str] = WeakKeyDictionary()
+        arguments = _arguments(self.family, folder) | {
+            "tensor_parallel_size": tensor_parallel,
+            # Named, because vLLM would otherwise turn to Ray when it runs inside Ray or finds too few GPUs.
+            "distributed_executor_backend": "mp" if tensor_parallel > 1 else "uni",
+        }
+        self._vllm = _import_vllm()
+        try:
+            self._llm = self._vllm.AsyncLLMEngine.from_engine_args(
+                self._vllm.AsyncEngineArgs(**arguments | {**options})
+            )
+        except (RuntimeError, ValueError, TypeError) as error:
+            reason = " ".join(str(error).split())
+            raise InputError(f"vLLM cannot start {self.info.name}: {reason} If memory is short, {ADVICE}") from error
+
+    def close(self) -> None:
+        self._llm.shutdown()
+
+    async def encode(self, picture: NDArray[np.uint8], priority: Priority) -> Embedding:
+        return await self._encoder.encode(picture, priority)
+
+    def prefix(self, images: Sequence[Embedding], priority: Priority) -> "_Prefix":
+        return _Prefix(self, tuple(images), priority)
+
+    async def generate(self, prompts: Sequence[Prompt], priority: Priority) -> list[str]:
+        return await _together(self._reply(prompt, priority) for prompt in prompts)
+
+    async def _reply(self, prompt: Prompt, priority: Priority) -> str:
+        images, tokens = prompt_path(self.family, prompt, self._llm.model_config.max_model_len)
+        sampling: dict[str, Any] = {"max_tokens": prompt.max_tokens, "stop_token_ids": list(self.family.stop_tokens)}
+        if prompt.json_schema:
+            schema = with_fixed_layout(prompt.json_schema)
+            sampling["structured_outputs"] = self._vllm.sampling_params.StructuredOutputsParams(json=schema)
+        output = await self.request(self.opening(images), tokens, priority, **sampling)
+        return reply_text(self.family, prompt, list(output.outputs[0].token_ids))
+
+    def opening(self, images: Sequence[Embedding]) -> dict[str, Any]:
+        """A prompt up to its text. vLLM widens each image's one placeholder token."""
+        prompt: dict[str, Any] = {"prompt_token_ids": list(self.family.chat.opening(len(images)))}
+        if images and isinstance(self.family, Qwen):
+            embeds = torch.cat([self.family.to_tensor(image, "cpu") for image in images])
+            grids = torch.tensor([self.family.patch_grid(image) for image in images])
+            prompt["multi_modal_data"] = {"image": {"image_embeds": embeds, "image_grid_thw": grids}}
+            # Ids spare hashing megabytes for each question. One is never reused: vLLM would give the old answer.
+            prompt["multi_modal_uuids"] = {"image": [self._image_ids.setdefault(i, uuid4().hex) for i in images]}
+        return prompt
+
+    async def request(self, opening: dict[str, Any], tokens: Tokens, priority: Priority, **sampling: Any) -> Any:
+        prompt = opening | {"prompt_token_ids": [*opening["prompt_token_ids"], *tokens]}
+        final_only = self._vllm.sampling_params.RequestOutputKind.FINAL_ONLY
+        parameters = self._vllm.SamplingParams(temperature=0, detokenize=False, output_kind=final_only, **sampling)
+        outputs = self._llm.generate(prompt, parameters, uuid4().hex, priority=int(priority))
+        return [output async for output in outputs][-1]
+
+
+class _Prefix:
+    def __init__(self, engine: VllmEngine, images: tuple[Embedding, ...], priority: Priority) -> None:
+        self._engine = engine
+        self._images = images
+        self._priority = priority
+        self._opening: dict[str, Any] | None = None
+        self.cached_tokens: list[int] = []
+        """For each question so far, how many tokens vLLM found in its cache. A miss shows nowhere else."""
+
+    async def ask(self, questions: Sequence[Question]) -> list[NDArray[np.float32]]:
+        if not questions:
+            return []
+        tokenised = [self._engine.family.chat.question(len(self._images), question) for question in questions]
+        if self._opening is None:
+            opening = self._engine.opening(self._images)
+            if self._images:  # Recurrent state is kept only near a request's end, so one must end after the images.
+                await self._engine.request(opening, tokenised[0][0][:1], self._priority, max_tokens=1)
+            self._opening = opening
+        return await _together(self._logits(self._opening, *question) for question in tokenised)
+
+    async def _logits(self, opening: dict[str, Any], tokens: Tokens, answers: Tokens) -> NDArray[np.float32]:
+        ids = list(answers)
+        output = await self._engine.request(opening, tokens, self._priority, max_tokens=1, logprob_token_ids=ids)
+        self.cached_tokens.append(output.num_cached_tokens)
+        logits = output.outputs[0].logprobs[0]
+        return np.array([logits[token].logprob for token in answers], dtype=np.float32)
+
+
+async def _together(calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Like gather, but a failure aborts the other requests."""
+    tasks = [asyncio.create_task(call) for call in calls]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
