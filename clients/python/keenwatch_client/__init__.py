@@ -1,0 +1,8 @@
+"""Python client for a Keenwatch server. It needs neither torch nor Ray."""
+
+from keenwatch_client.client import AsyncClient, Client
+from keenwatch_client.frames import Frame
+from keenwatch_client.results import Results
+from keenwatch_client.v1.keenwatch_pb2 import Event, Region, Rule
+
+__all__ = ["AsyncClient", "Client", "Event", "Frame", "Region", "Results", "Rule"]

@@ -1,0 +1,175 @@
+"""Sync and async clients. A failed call raises `grpc.RpcError`; an error in the caller's own frames is raised as it is.
+
+`**options` are the fields of `StreamOptions`, such as `scores_only=True` or `rules=[Rule(name=..., text=...)]`.
+"""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Generator, Iterable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import grpc
+
+from keenwatch_client.frames import Frame, to_ipc
+from keenwatch_client.results import Results
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+from keenwatch_client.v1.keenwatch_pb2_grpc import KeenwatchServiceStub
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+_CHUNK_BYTES = 2**20
+_CHANNEL_OPTIONS = [("grpc.max_receive_message_length", 64 * 2**20)]
+_Stub: Any = KeenwatchServiceStub
+
+
+def _video_requests(path: str | os.PathLike[str], options: dict[str, Any]) -> Iterator[pb.AnalyzeVideoRequest]:
+    with Path(path).open("rb") as file:
+        yield pb.AnalyzeVideoRequest(options={"stream": os.fspath(path), **options})  # type: ignore[arg-type]
+        while chunk := file.read(_CHUNK_BYTES):
+            yield pb.AnalyzeVideoRequest(chunk=chunk)
+
+
+def _first_request(stream: str, options: dict[str, Any]) -> pb.AnalyzeFramesRequest:
+    return pb.AnalyzeFramesRequest(options=pb.StreamOptions(stream=stream, **options))
+
+
+def _frame_request(frame: Frame, place: int) -> pb.AnalyzeFramesRequest:
+    return pb.AnalyzeFramesRequest(frames=to_ipc(frame.to_batch(place)))
+
+
+class Client:
+    def __init__(self, address: str = DEFAULT_ADDRESS) -> None:
+        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._stub = _Stub(self._channel)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def info(self, timeout: float | None = None) -> pb.GetInfoResponse:
+        info: pb.GetInfoResponse = self._stub.GetInfo(pb.GetInfoRequest(), timeout=timeout)
+        return info
+
+    def analyze(self, path: str | os.PathLike[str], *, timeout: float | None = None, **options: Any) -> Results:
+        return Results(self.video_events(path, timeout=timeout, **options))
+
+    def video_events(
+        self, path: str | os.PathLike[str], *, timeout: float | None = None, **options: Any
+    ) -> Generator[pb.Event, None, None]:
+        return self._events(self._stub.AnalyzeVideo, _video_requests(path, options), timeout)
+
+    def frame_events(
+        self, stream: str, frames: Iterable[Frame], *, timeout: float | None = None, **options: Any
+    ) -> Generator[pb.Event, None, None]:
+        def requests() -> Iterator[pb.AnalyzeFramesRequest]:
+            yield _first_request(stream, options)
+            for place, frame in enumerate(frames):
+                yield _frame_request(frame, place)
+
+        return self._events(self._stub.AnalyzeFrames, requests(), timeout)
+
+    @staticmethod
+    def _events(method: Any, requests: Iterator[Any], timeout: float | None) -> Generator[pb.Event, None, None]:
+        failures: list[Exception] = []
+
+        def watched() -> Iterator[Any]:
+            try:
+                yield from requests
+            except Exception as error:  # gRPC would report only that the call failed.
+                failures.append(error)
+                raise
+
+        call = method(watched(), timeout=timeout)
+        try:
+            for response in call:
+                yield response.event
+        except grpc.RpcError:
+            if failures:
+                raise failures[0] from None
+            raise
+        finally:
+            call.cancel()
+
+
+class AsyncClient:
+    def __init__(self, address: str = DEFAULT_ADDRESS) -> None:
+        self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._stub = _Stub(self._channel)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._channel.close(None)
+
+    async def info(self, timeout: float | None = None) -> pb.GetInfoResponse:
+        info: pb.GetInfoResponse = await self._stub.GetInfo(pb.GetInfoRequest(), timeout=timeout)
+        return info
+
+    async def analyze(self, path: str | os.PathLike[str], *, timeout: float | None = None, **options: Any) -> Results:
+        return Results([event async for event in self.video_events(path, timeout=timeout, **options)])
+
+    def video_events(
+        self, path: str | os.PathLike[str], *, timeout: float | None = None, **options: Any
+    ) -> AsyncGenerator[pb.Event, None]:
+        return self._events(self._stub.AnalyzeVideo, _off_loop(_video_requests(path, options)), timeout)
+
+    def frame_events(
+        self,
+        stream: str,
+        frames: Iterable[Frame] | AsyncIterable[Frame],
+        *,
+        timeout: float | None = None,
+        **options: Any,
+    ) -> AsyncGenerator[pb.Event, None]:
+        async def requests() -> AsyncIterator[pb.AnalyzeFramesRequest]:
+            yield _first_request(stream, options)
+            place = 0
+            async for frame in frames if isinstance(frames, AsyncIterable) else _off_loop(iter(frames)):
+                yield _frame_request(frame, place)
+                place += 1
+
+        return self._events(self._stub.AnalyzeFrames, requests(), timeout)
+
+    @staticmethod
+    async def _events(
+        method: Any, requests: AsyncIterator[Any], timeout: float | None
+    ) -> AsyncGenerator[pb.Event, None]:
+        call = method(timeout=timeout)
+        failures: list[Exception] = []
+
+        async def send() -> None:
+            try:
+                async for request in requests:
+                    await call.write(request)
+                await call.done_writing()
+            except (grpc.RpcError, asyncio.InvalidStateError):
+                pass  # The call has ended, and reading reports why.
+            except Exception as error:
+                failures.append(error)
+                call.cancel()
+
+        sender = asyncio.create_task(send())
+        try:
+            async for response in call:
+                yield response.event
+        except asyncio.CancelledError:
+            if failures:
+                raise failures[0] from None
+            raise
+        finally:
+            sender.cancel()
+            call.cancel()
+
+
+async def _off_loop(items: Iterator[Any]) -> AsyncIterator[Any]:
+    while (item := await asyncio.to_thread(next, items, None)) is not None:
+        yield item
