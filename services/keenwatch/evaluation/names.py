@@ -1,16 +1,10 @@
 """Match videos between files by name, without folder or extension."""
 
-import re
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 from keenwatch.errors import InputError
-
-# Benchmark names hold dots ("Spectre.2015__#01"), so only a video extension comes off.
-_VIDEO_EXTENSION = re.compile(
-    r"\.(?:mp4|m4v|mov|avi|mkv|webm|flv|wmv|asf|mpe?g|m2?ts|ts|3gp|ogv|mxf|dav|gif|y4m|mjpe?g|h?26[45]|hevc)$",
-    re.IGNORECASE,
-)
+from keenwatch.video.suffixes import VIDEO_SUFFIXES
 
 
 def _as_path(video: str) -> PurePosixPath:
@@ -18,7 +12,9 @@ def _as_path(video: str) -> PurePosixPath:
 
 
 def video_name(video: str) -> str:
-    return _VIDEO_EXTENSION.sub("", _as_path(video).name)
+    path = _as_path(video)
+    # Benchmark names hold dots ("Spectre.2015__#01"), so only a video extension comes off.
+    return path.stem if path.suffix.lower() in VIDEO_SUFFIXES else path.name
 
 
 def video_key(video: str) -> str:

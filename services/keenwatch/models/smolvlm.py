@@ -42,6 +42,9 @@ class SmolVlm(Family):
         tokens, remaining = self.chat.opening(len(images)), iter(images)
         rows = self.text(tokens, range(len(tokens))).embeds.split(1)
         embeds = torch.cat(
-            [self.to_tensor(next(remaining)) if t == self._image_token else r for t, r in zip(tokens, rows, strict=True)]
+            [
+                self.to_tensor(next(remaining)) if t == self._image_token else r
+                for t, r in zip(tokens, rows, strict=True)
+            ]
         )
         return Span(embeds, torch.arange(len(embeds), device=self.device))

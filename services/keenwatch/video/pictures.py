@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 from keenwatch.errors import LimitError
 from keenwatch.limits import MAX_FRAME_SIDE
 from keenwatch.methods.boxes import Box, Region
+from keenwatch.methods.scene import THUMBNAIL_SIDE, Thumbnail
 
 Picture = NDArray[np.uint8]
 
@@ -24,6 +25,12 @@ def fitted_size(width: int, height: int, max_pixels: int) -> tuple[int, int]:
     """Shrink to an area, keeping the aspect and never enlarging."""
     scale = min(1.0, math.sqrt(max_pixels / (width * height)))
     return max(1, int(width * scale)), max(1, int(height * scale))
+
+
+def thumbnail(picture: Picture) -> Thumbnail:
+    """A small grey square. Averaging into it removes most sensor noise."""
+    grey = Image.fromarray(picture).convert("L").convert("F")
+    return np.asarray(grey.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX))
 
 
 def to_jpeg(picture: Picture) -> bytes:

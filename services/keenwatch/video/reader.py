@@ -24,6 +24,7 @@ _FALLBACK_FPS = 25
 
 @dataclass(frozen=True)
 class Frame:
+    sequence: int
     time_s: float
     duration_s: float
     render: Callable[[int], Picture]
@@ -90,7 +91,7 @@ class VideoFile:
                 step = min(float(decoded.duration * decoded.time_base), MAX_GAP_S)
             last, self.end_s = time_s, time_s + step
             self.frames += 1
-            yield Frame(time_s, step, partial(self._render, decoded))
+            yield Frame(self.frames - 1, time_s, step, partial(self._render, decoded))
         if not self.frames:
             raise InputError("no frame of it can be decoded")
         if self.damage is None and self._is_cut_short():

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
-from keenwatch.video.pictures import Picture
+from keenwatch.methods.scene import Thumbnail
+from keenwatch.video.pictures import Picture, thumbnail
 from keenwatch.video.reader import Frame
 
 PAPER_FPS = 30
-_TOLERANCE_S = 1e-3  # Matroska and FLV round timestamps to milliseconds.
+TOLERANCE_S = 1e-3  # Matroska and FLV round timestamps to milliseconds.
 
 
 @dataclass(frozen=True)
@@ -15,10 +17,14 @@ class Sample:
     tick: int
     time_s: float
     frame: int
-    """Which frame of the stream this shows. Samples that share it share one embedding."""
+    """The sequence number of the frame that this shows. Samples that share it share one embedding."""
     picture: Picture
     last: bool = False
     """The stream's final frame, stamped with the stream's end. It takes the next free tick."""
+
+    @cached_property
+    def thumbnail(self) -> Thumbnail:
+        return thumbnail(self.picture)
 
 
 class Sampler:
@@ -41,16 +47,16 @@ class Sampler:
         if self._frame is None:
             self._origin = frame.time_s
         position = (self._index + 1) / PAPER_FPS if self._by_frames else frame.time_s - self._origin
-        yield from self._ticks_before(position - _TOLERANCE_S)
+        yield from self._ticks_before(position - TOLERANCE_S)
         self._frame, self._picture, self._index = frame, None, self._index + 1
-        yield from self._ticks_before(position + _TOLERANCE_S)
+        yield from self._ticks_before(position + TOLERANCE_S)
 
     def finish(self) -> Iterator[Sample]:
         if self._frame is None:
             return
-        end_s = self._frame.time_s + self._frame.duration_s
+        end_s = self._frame.time_s + max(self._frame.duration_s, 2 * TOLERANCE_S)
         if not self._by_frames:
-            yield from self._ticks_before(end_s - self._origin - _TOLERANCE_S)
+            yield from self._ticks_before(end_s - self._origin - TOLERANCE_S)
         yield self._sample(self._frame, end_s, last=True)
 
     def over(self, frames: Iterable[Frame]) -> Iterator[Sample]:
@@ -67,4 +73,4 @@ class Sampler:
         if self._picture is None:
             self._picture = self._render(frame)
         self._tick += 1
-        return Sample(self._tick - 1, round(time_s, 6), self._index, self._picture, last)
+        return Sample(self._tick - 1, round(time_s, 6), frame.sequence, self._picture, last)

@@ -1,0 +1,64 @@
+"""Put raw margins on a scale where 0 is the alarm threshold, using ordinary footage only."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+_SMALLEST_SPREAD = 0.1
+
+
+@dataclass(frozen=True)
+class Scale:
+    zero: float = 0.0
+    unit: float = 1.0
+
+    def apply(self, raw: float) -> float:
+        return (raw - self.zero) / self.unit
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A question's raw margin on ordinary footage."""
+
+    centre: float
+    spread: float
+
+
+def fit_baseline(margins_by_video: Sequence[Sequence[float]]) -> Baseline:
+    """Each video counts the same however long it is, since margins vary more between scenes than within one."""
+    margins = np.concatenate(margins_by_video)
+    weights = np.concatenate([np.full(len(video), 1 / len(video)) for video in margins_by_video])
+    centre = np.average(margins, weights=weights)
+    spread = np.sqrt(np.average((margins - centre) ** 2, weights=weights))
+    return Baseline(round(float(centre), 4), round(max(float(spread), _SMALLEST_SPREAD), 4))
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """How a baseline follows its own camera. Only decisions that raise no alarm move it."""
+
+    prior_decisions: float = 3.0
+    """The starting baseline counts as this many of the camera's own decisions."""
+    memory_decisions: float = 300.0
+    up: float = 1.0
+    """The most that it may rise, in spreads. This is what keeps a slow fire from becoming normal."""
+    down: float = 0.5
+
+
+class RunningBaseline:
+    def __init__(self, start: Baseline, adaptation: Adaptation) -> None:
+        self._start = start
+        self._adaptation = adaptation
+        self._mean = start.centre
+        self._weight = adaptation.prior_decisions
+
+    def scale(self, threshold: float) -> Scale:
+        """Measures spreads above `threshold`, which is itself in spreads above the camera's ordinary margin."""
+        start, limits = self._start, self._adaptation
+        shift = min(max((self._mean - start.centre) / start.spread, -limits.down), limits.up)
+        return Scale(start.centre + (shift + threshold) * start.spread, start.spread)
+
+    def learn(self, raw: float) -> None:
+        self._weight = min(self._weight + 1, self._adaptation.memory_decisions)
+        self._mean += (raw - self._mean) / self._weight

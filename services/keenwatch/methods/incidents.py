@@ -1,0 +1,45 @@
+"""Merge a stream's scores into incidents, with hysteresis, so that one event is one incident."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Hysteresis:
+    """One score above 0 opens an incident."""
+
+    sustain: float = -1.0
+    """A score above this keeps it going."""
+    hold_s: float = 4.0
+    """It closes once scores have stayed lower for this long."""
+
+
+@dataclass(eq=False)
+class Episode:
+    start_s: float
+    end_s: float
+    opened_s: float
+    peak: float
+    """The highest score."""
+
+
+class IncidentTracker:
+    def __init__(self, hysteresis: Hysteresis) -> None:
+        self._hysteresis = hysteresis
+        self.open: Episode | None = None
+
+    def step(self, start_s: float, end_s: float, score: float) -> tuple[Episode | None, Episode | None]:
+        """The episode that this decision opened, and the one that it closed."""
+        if self.open is None:
+            if score > 0:
+                self.open = Episode(start_s, end_s, end_s, score)
+            return self.open, None
+        if score > self._hysteresis.sustain:
+            self.open.end_s = end_s
+            self.open.peak = max(self.open.peak, score)
+        elif end_s - self.open.end_s >= self._hysteresis.hold_s - 1e-6:
+            return None, self.finish()
+        return None, None
+
+    def finish(self) -> Episode | None:
+        closed, self.open = self.open, None
+        return closed

@@ -1,0 +1,46 @@
+"""What thumbnails alone say about a scene: whether it has changed, and whether the camera can see."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+THUMBNAIL_SIDE = 64
+Thumbnail = NDArray[np.float32]
+"""Grey levels from 0 to 255."""
+State = Literal["ok", "covered", "frozen"]
+
+_CHANGED_LEVELS = 8.0  # Well above what sensor and compression noise leave in a thumbnail.
+_FLAT_LEVELS = 1.5
+_COVERED_AFTER_S = 4.0
+_FROZEN_AFTER_S = 30.0
+
+
+def looks_the_same(first: Thumbnail, second: Thumbnail) -> bool:
+    return bool(np.abs(first - second).max() < _CHANGED_LEVELS)
+
+
+def is_blank(thumbnail: Thumbnail) -> bool:
+    """Almost no edges. A clock drawn by the camera, or a region painted out, is too little to count."""
+    curvature = np.abs(np.diff(thumbnail, 2, axis=0)[:, 1:-1]) + np.abs(np.diff(thumbnail, 2, axis=1)[1:-1])
+    return bool(np.percentile(curvature, 85) < 2 * _FLAT_LEVELS)
+
+
+class HealthMonitor:
+    def __init__(self) -> None:
+        self.state: State = "ok"
+        self._last: Thumbnail | None = None
+        self._last_clear_s = self._last_changed_s = 0.0
+
+    def step(self, time_s: float, thumbnail: Thumbnail) -> State | None:
+        """The new state, if it has just changed."""
+        if self._last is None or not is_blank(thumbnail):
+            self._last_clear_s = time_s
+        if self._last is None or not np.array_equal(self._last, thumbnail):
+            self._last_changed_s = time_s
+        self._last, before = thumbnail, self.state
+        if time_s - self._last_clear_s >= _COVERED_AFTER_S:
+            self.state = "covered"
+        else:
+            self.state = "frozen" if time_s - self._last_changed_s >= _FROZEN_AFTER_S else "ok"
+        return self.state if self.state != before else None

@@ -1,0 +1,25 @@
+# A small model on one frame for each decision. docs/accuracy.md gives the measurements behind each choice.
+extends: base
+models: {scoring: HuggingFaceTB/SmolVLM2-500M-Video-Instruct}
+sampling: {per_second: 2}
+window: {frames: 1, spacing_s: 2, reuse_s: 20}
+
+# Short yes/no questions, all asked in one pass: a second pass for routed ones would cost more than it saved.
+propositions:
+  q2: {question: "Is something dangerous happening?", options: null}
+  q3: null
+  p3: null
+  p4: null
+  fight: {question: "Are people fighting?"}
+  down: {question: "Is a person lying on the floor?"}
+  fire: {question: "Is there fire or smoke?"}
+roles: {primary: [[q2], [fight, down, fire]], change: null, specialists: []}
+
+incidents: {sustain: -0.5}
+captions: {every_s: 4, frames: 3, span_s: 8, grid_s: 4, max_tokens: 32}
+review: {second_look: false, tag_frames: 1, box_frames: 1, describe_frames: 1, draw_boxes: false, describe_tokens: 40}
+
+prompts:
+  caption: Describe what happens in one sentence.
+  finding: "This shows: {tags}."
+  describe: Describe what happens in one sentence.

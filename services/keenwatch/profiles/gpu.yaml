@@ -1,0 +1,13 @@
+# The paper's model and thresholds on four frames, in seconds whatever the frame rate.
+extends: base
+models: {scoring: Qwen/Qwen3.5-9B}
+window: {frames: 4, reuse_s: 20}
+calibration: {raw_for: [Qwen3.5-9B]}
+
+# The paper lets a lack of motion suppress an alarm, which misses hazards that stay still.
+propositions:
+  hazard:
+    question: Is there fire, smoke, or a person lying on the ground?
+    options: ["Yes", "No"]
+    when: [q2 > 0, q3 < 0]
+roles: {lasting: [hazard]}
