@@ -46,7 +46,10 @@ class CachedEngine:
         return _CachedPrefix(self, images, priority)
 
     async def generate(self, prompts: Sequence[Prompt], priority: Priority) -> list[str]:
-        key = [([_digest(image.tokens) for image in p.images], p.text, p.max_tokens, p.lead) for p in prompts]
+        key = [
+            ([_digest(image.tokens) for image in p.images], p.text, p.max_tokens, p.lead, p.json_schema)
+            for p in prompts
+        ]
         return self.recall(key) or self.remember(await self.engine.generate(prompts, priority), key)
 
 

@@ -18,10 +18,9 @@ import transformers
 
 sys.path.extend(str(Path(__file__).resolve().parents[1] / folder) for folder in ("services", "tests"))
 
+import tiny_models
 from gpu_baseline import baseline_margins
 from gpu_workload import ALWAYS, DECISION_PERIOD_S, PROFILES, SPECIALIST, Window
-
-import tiny_models
 from keenwatch.models.engine import Embedding, Engine, ModelInfo, Priority
 from keenwatch.models.qwen import Qwen
 from keenwatch.models.transformers_engine import TransformersEngine

@@ -4,8 +4,9 @@ from copy import deepcopy
 from typing import Any
 
 import torch
-from gpu_workload import Window
 from transformers import DynamicCache
+
+from gpu_workload import Window
 
 _TEXT = "<question>"
 

@@ -1,0 +1,40 @@
+"""The evaluation footage, its split, and stages that remember their answers."""
+
+import os
+import re
+from pathlib import Path
+
+from cached_engine import CachedEngine
+from keenwatch.pipeline.stages import Stages, loader, local_stages
+from keenwatch.profiles.schema import Profile
+from keenwatch.tables import read_table
+
+FOOTAGE = Path(os.environ["KEENWATCH_TEST_DATA"]) / "footage"
+LABELS = {row.text("video"): row.text("label") for row in read_table(FOOTAGE / "labels.csv", ["video", "label"])}
+_CHOOSING_UCF = {
+    "Arson009",
+    "Explosion016",
+    "RoadAccidents004",
+    "RoadAccidents133",
+    "Normal_Videos_006",
+    "Normal_Videos_063",
+}
+
+
+def is_for_choosing(video: str) -> bool:
+    """Settings are chosen on these clips, and reported on the others. Clips of one scene stay together."""
+    folder, name = Path(video).parent.name, Path(video).stem
+    match folder:
+        case "falls":
+            return name.startswith("s1")  # One of the two people and homes.
+        case "fights":
+            return (int(re.sub(r"\D", "", name)) - 1) // 25 % 2 == 0  # Neighbouring numbers are cut from one recording.
+        case "ordinary":
+            return not name.startswith("walkway")
+    return name.removesuffix("_x264") in _CHOOSING_UCF
+
+
+def cached_stages(profile: Profile, cache: Path) -> Stages:
+    load = loader(profile.models)
+    cache.parent.mkdir(parents=True, exist_ok=True)
+    return local_stages(profile, lambda name: CachedEngine(load(name), cache))

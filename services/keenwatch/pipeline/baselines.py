@@ -1,0 +1,78 @@
+"""A stream's calibration. It works from the first decision, whatever is known about the model and the questions."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from keenwatch.methods.calibration import Baseline, RunningBaseline, Scale
+from keenwatch.models.engine import Embedding, Priority
+from keenwatch.pipeline.job import Job
+from keenwatch.profiles.calibrations import baseline_key, known_baselines
+from keenwatch.stages.messages import EncodeRequest
+from keenwatch.stages.reasoner import raw_margins
+
+_UNKNOWN_SPREAD = 1.0
+_RULE_SPREAD = 0.6
+_RULE_DOWN = 1.0  # A blank picture says less about a camera than ordinary footage does, so it gives way further.
+_BLANK = np.full((512, 512, 3), 128, np.uint8)
+
+
+class Baselines:
+    def __init__(self, job: Job, running: Mapping[str, RunningBaseline]) -> None:
+        self._job = job
+        self._running = running
+        self._names = list(job.profile.propositions_for(job.camera))
+
+    @classmethod
+    async def start(cls, job: Job, first: tuple[Embedding, ...]) -> Self:
+        """`first` is the stream's first window."""
+        profile, camera, policy = job.profile, job.camera, job.profile.calibration
+        if policy.is_raw(profile.models.scoring) and camera.calibration is None:
+            return cls(job, {})
+        known = known_baselines(profile.models.scoring, camera.calibration)
+        propositions = profile.propositions_for(camera)
+        preamble = profile.prompts.preamble(camera.context, camera.site_prior)
+        asked = {name: profile.prompts.questions(p, preamble) for name, p in propositions.items()}
+        plain = {name: profile.prompts.questions(p) for name, p in propositions.items()}
+        running = {
+            name: RunningBaseline(known[key], policy.adaptation)
+            for name in asked
+            if (key := baseline_key(asked[name], len(first))) in known
+        }
+        reasoner = job.stages.reasoner
+
+        # A rule may be true from the first frame, so it is measured against a blank picture.
+        if rules := {name: asked[name] for name in camera.rules if name not in running}:
+            blank = await job.stages.encoder.encode([EncodeRequest(_BLANK, Priority.SCORING)])
+            adaptation = replace(policy.adaptation, down=_RULE_DOWN)
+            for name, margin in (await raw_margins(reasoner, blank * len(first), rules)).items():
+                running[name] = RunningBaseline(Baseline(margin, _RULE_SPREAD), adaptation)
+
+        # With nothing known, the first window is taken as ordinary. Where only the camera's own words are new, the
+        # known baseline moves by as much as they move the first window's margin.
+        unknown = {name: asked[name] for name in asked if name not in running}
+        nearest = {name: known[key] for name in unknown if (key := baseline_key(plain[name], len(first))) in known}
+        without_words = await raw_margins(reasoner, first, {name: plain[name] for name in nearest})
+        for name, margin in (await raw_margins(reasoner, first, unknown)).items():
+            start = Baseline(margin, _UNKNOWN_SPREAD)
+            if name in nearest:
+                start = replace(nearest[name], centre=nearest[name].centre + margin - without_words[name])
+            running[name] = RunningBaseline(start, policy.adaptation)
+        return cls(job, running)
+
+    def scales(self) -> dict[str, Scale]:
+        profile, sensitivity = self._job.profile, self._job.camera.sensitivity
+        scales = {}
+        for name in self._names:
+            is_alarm = name != profile.roles.change  # The change question says nothing about danger.
+            if name in self._running:
+                scales[name] = self._running[name].scale((profile.calibration.threshold - sensitivity) * is_alarm)
+            else:
+                scales[name] = Scale(-sensitivity * is_alarm)
+        return scales
+
+    def learn(self, raw: Mapping[str, float]) -> None:
+        for name in raw.keys() & self._running.keys():
+            self._running[name].learn(raw[name])

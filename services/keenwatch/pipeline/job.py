@@ -1,0 +1,59 @@
+"""One stream's analysis: its settings, the stages that it calls, and where its events go."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from keenwatch.pipeline.embeddings import Embeddings
+from keenwatch.pipeline.stages import Stages
+from keenwatch.profiles.camera import Camera
+from keenwatch.profiles.schema import Profile
+from keenwatch.video.pictures import Picture, without_regions
+from keenwatch.video.reader import Frame
+from keenwatch.video.sampler import Sampler
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+_UNREAD_EVENTS = 64
+
+
+@dataclass
+class Job:
+    stream: str
+    profile: Profile
+    camera: Camera
+    stages: Stages
+    scores_only: bool = False
+
+    def __post_init__(self) -> None:
+        self.embeddings = Embeddings(self.stages.encoder)
+        self._events: asyncio.Queue[pb.Event | None] = asyncio.Queue(_UNREAD_EVENTS)
+
+    def render(self, frame: Frame) -> Picture:
+        return without_regions(frame.render(self.profile.sampling.max_pixels), self.camera.ignore)
+
+    def sampler(self) -> Sampler:
+        sampling = self.profile.sampling
+        return Sampler(1 / sampling.per_second, self.render, by_frames=sampling.by_frames)
+
+    async def emit(self, **kind: Any) -> None:
+        await self._events.put(pb.Event(stream=self.stream, **kind))
+
+    async def events(self, work: Callable[["Job"], Awaitable[None]]) -> AsyncGenerator[pb.Event, None]:
+        """Run the work and yield what it emits. Closing the generator cancels the work."""
+
+        async def run() -> None:
+            try:
+                await work(self)
+            finally:
+                if not task.cancelling():
+                    await self._events.put(None)
+
+        task: asyncio.Task[None] = asyncio.create_task(run())
+        try:
+            while (event := await self._events.get()) is not None:
+                yield event
+            await task
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)

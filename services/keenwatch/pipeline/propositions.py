@@ -1,0 +1,99 @@
+"""The proposition scorer: PAR's margins for a window, calibrated and turned into scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from keenwatch.methods.calibration import Scale
+from keenwatch.methods.scene import is_blank, looks_the_same
+from keenwatch.methods.scoring import Scoring
+from keenwatch.methods.see import sigmoid
+from keenwatch.models.engine import Embedding, Priority
+from keenwatch.pipeline.baselines import Baselines
+from keenwatch.pipeline.job import Job
+from keenwatch.pipeline.windows import Window
+from keenwatch.stages.messages import Ask, ScoreRequest
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+
+@dataclass(frozen=True)
+class Scored:
+    window: Window
+    images: tuple[Embedding, ...]
+    scales: dict[str, Scale]
+    raw: dict[str, float]
+    margins: dict[str, float]
+    scores: dict[str, float]
+    """By channel: "" for the profile's propositions, and each rule under its name."""
+    reused: bool
+
+    @property
+    def score(self) -> float:
+        return max(self.scores.values())
+
+    def message(self) -> pb.Decision:
+        return pb.Decision(
+            start_s=self.window.start_s,
+            end_s=self.window.end_s,
+            margins=self.margins,
+            score=self.score,
+            probability=sigmoid(self.score),
+            status=pb.Decision.STATUS_REUSED if self.reused else pb.Decision.STATUS_SCORED,
+            sequence=self.window.shown[-1].frame,
+        )
+
+
+class PropositionScorer:
+    def __init__(self, job: Job, tags: Sequence[str] = ()) -> None:
+        """With `tags`, this is IntraTR's second scoring: they are added to every question."""
+        profile, camera = job.profile, job.camera
+        self._job = job
+        self._propositions = profile.propositions_for(camera)
+        preamble = profile.prompts.preamble(camera.context, camera.site_prior, tags)
+        self._questions = {name: profile.prompts.questions(p, preamble) for name, p in self._propositions.items()}
+        self._priority = Priority.REVIEW if tags else Priority.SCORING
+        self._scoring = Scoring(profile.roles, profile.see)
+        self._baselines: Baselines | None = None
+        self._fresh: Scored | None = None
+
+    async def score(self, window: Window, *, learn: bool = True) -> Scored:
+        """`learn` is false while the scene is known not to be ordinary."""
+        standing = self._standing_answer(window)
+        images = standing.images if standing else await self._job.embeddings.of(window.shown, self._priority)
+        baselines = self._baselines = self._baselines or await Baselines.start(self._job, images)
+        if standing:
+            scored = self._scored(window, images, standing.scales, standing.raw, reused=True)
+        else:
+            scored = self._fresh = await self._ask(window, images, baselines.scales())
+        if learn and not standing and scored.score <= 0 and not is_blank(window.shown[-1].thumbnail):
+            baselines.learn(scored.raw)
+        return scored
+
+    async def score_again(self, kept: Sequence[Scored]) -> list[Scored]:
+        """Ask about earlier windows once more, with the calibration that each had then."""
+        return [await self._ask(first.window, first.images, first.scales) for first in kept]
+
+    async def _ask(self, window: Window, images: tuple[Embedding, ...], scales: dict[str, Scale]) -> Scored:
+        asks = tuple(Ask(name, self._questions[name], p.when, scales[name]) for name, p in self._propositions.items())
+        (raw,) = await self._job.stages.reasoner.score([ScoreRequest(images, asks, self._priority)])
+        return self._scored(window, images, scales, raw, reused=False)
+
+    def _scored(
+        self,
+        window: Window,
+        images: tuple[Embedding, ...],
+        scales: dict[str, Scale],
+        raw: dict[str, float],
+        *,
+        reused: bool,
+    ) -> Scored:
+        margins = {name: scales[name].apply(margin) for name, margin in raw.items()}
+        scores = {"": self._scoring.step(margins), **{name: margins[name] for name in self._job.camera.rules}}
+        return Scored(window, images, scales, raw, margins, scores, reused)
+
+    def _standing_answer(self, window: Window) -> Scored | None:
+        """The last fresh answer, while the model would be shown the same scene. It expires, to catch a slow change."""
+        fresh = self._fresh
+        if fresh is None or window.end_s - fresh.window.end_s >= self._job.profile.window.reuse_s:
+            return None
+        pairs = zip(fresh.window.shown, window.shown, strict=True)
+        return fresh if all(looks_the_same(then.thumbnail, now.thumbnail) for then, now in pairs) else None

@@ -1,0 +1,73 @@
+"""What the API offers, whoever hosts it: the Coordinator on Ray, or `keenwatch analyze` in its own process."""
+
+import hashlib
+from collections.abc import AsyncGenerator, AsyncIterator
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from keenwatch.errors import InputError, LimitError
+from keenwatch.limits import MAX_FRAME_SIDE, MAX_MESSAGE_BYTES, MAX_STREAM_NAME
+from keenwatch.pipeline.job import Job
+from keenwatch.pipeline.recording import analyze_recording
+from keenwatch.pipeline.stages import Stages
+from keenwatch.pipeline.stream import analyze_frames
+from keenwatch.profiles.calibrations import known_baselines
+from keenwatch.profiles.schema import Profile
+from keenwatch.settings import Settings
+from keenwatch_client.results import enum_word
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+
+class Service:
+    def __init__(self, settings: Settings, profile: Profile, stages: Stages) -> None:
+        self._settings = settings
+        self._profile = profile
+        self._stages = stages
+
+    async def info(self) -> pb.GetInfoResponse:
+        settings, profile = self._settings, self._profile
+        (model,) = await self._stages.reasoner.info(["scoring"])
+        calibrations = [
+            known_baselines(model.name, settings.camera(name).calibration) for name in ("", *settings.cameras)
+        ]
+        inputs = (version("keenwatch"), profile, settings.model_dump(include=settings.CAMERA_FIELDS), calibrations)
+        return pb.GetInfoResponse(
+            version=version("keenwatch"),
+            profile=profile.name,
+            model=model.name,
+            device=model.device,
+            precision=model.precision,
+            propositions=profile.propositions,
+            decision_every_s=profile.window.every_s,
+            sample_every_s=1 / profile.sampling.per_second,
+            max_pixels=profile.sampling.max_pixels,
+            limits=pb.Limits(
+                max_frame_side=MAX_FRAME_SIDE,
+                max_message_bytes=MAX_MESSAGE_BYTES,
+                max_upload_bytes=settings.max_upload_bytes,
+                max_streams=settings.max_streams,
+            ),
+            fingerprint=hashlib.sha256(repr(inputs).encode()).hexdigest()[:16],
+        )
+
+    def job(self, options: pb.StreamOptions) -> Job:
+        if not options.stream:
+            raise InputError("the first message needs options.stream")
+        if len(options.stream) > MAX_STREAM_NAME:
+            raise LimitError(f"the stream's name is past the limit of {MAX_STREAM_NAME} characters")
+        profile = self._profile
+        if options.scorer in (pb.SCORER_PROPOSITIONS, pb.SCORER_CAPTIONS):
+            profile = profile.model_copy(update={"scorer": enum_word(options, "scorer")})
+        camera = self._settings.camera(options.stream).with_options(options)
+        return Job(options.stream, profile, camera, self._stages, options.scores_only)
+
+    @staticmethod
+    def recording(job: Job, path: Path) -> AsyncGenerator[pb.Event, None]:
+        return job.events(partial(analyze_recording, path=path))
+
+    @staticmethod
+    def frames(job: Job, batches: AsyncIterator[bytes]) -> AsyncGenerator[pb.Event, None]:
+        if job.profile.scorer == "captions":
+            raise InputError("the caption scorer sees 5 s ahead, so it takes recordings only")
+        return job.events(partial(analyze_frames, batches=batches))

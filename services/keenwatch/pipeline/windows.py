@@ -1,0 +1,40 @@
+"""Cut a stream of samples into the windows that decisions are made on."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from keenwatch.profiles.schema import Profile
+from keenwatch.video.sampler import Sample
+
+
+@dataclass(frozen=True)
+class Window:
+    start_s: float
+    end_s: float
+    shown: tuple[Sample, ...]
+    """What the model sees, oldest first."""
+    interval: tuple[Sample, ...]
+    """Every sample from the last decision to this one, both included."""
+
+
+class WindowCutter:
+    def __init__(self, profile: Profile) -> None:
+        self._frames = profile.window.frames
+        self._every = profile.sampling.ticks(profile.window.every_s)
+        self._spacing = profile.sampling.ticks(profile.window.spacing_s)
+        self._ring: deque[Sample] = deque(maxlen=self._spacing * self._frames + self._every + 1)
+        self._previous: Sample | None = None
+
+    def push(self, sample: Sample) -> Window | None:
+        self._ring.append(sample)
+        previous = self._previous = self._previous or sample
+        if sample is previous or (sample.tick % self._every and not sample.last):
+            return None
+        self._previous = sample
+        # The final window ends off the grid. Its earlier frames stay on it, where they are already encoded.
+        grid = math.gcd(self._every, self._spacing)
+        ticks = [(sample.tick - back * self._spacing) // grid * grid for back in range(self._frames - 1, 0, -1)]
+        earlier = [self._ring[max(0, tick - self._ring[0].tick)] for tick in ticks]
+        interval = tuple(kept for kept in self._ring if kept.tick >= previous.tick)
+        return Window(previous.time_s, sample.time_s, (*earlier, sample), interval)

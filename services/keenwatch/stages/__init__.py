@@ -1,0 +1,1 @@
+"""The four stateless stages. Each call takes a list of requests and gives a result for each."""

@@ -1,0 +1,61 @@
+"""A list of messages as one Arrow record batch, with the schema derived from their type."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
+
+import numpy as np
+import pyarrow as pa
+
+from keenwatch_client.frames import to_ipc
+
+_SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
+_ARRAY = pa.struct([("dtype", pa.string()), ("shape", pa.list_(pa.int64())), ("data", pa.large_binary())])
+
+
+class _Codec(NamedTuple):
+    type: pa.DataType
+    write: Callable[[Any], Any]
+    read: Callable[[Any], Any]
+
+
+def to_bytes(messages: Sequence[Any], kind: Any) -> bytes:
+    codec = _codec(kind)
+    return to_ipc(pa.record_batch({"message": pa.array([codec.write(message) for message in messages], codec.type)}))
+
+
+def from_bytes(data: bytes, kind: Any) -> list[Any]:
+    read = _codec(kind).read
+    return [read(row) for row in pa.ipc.open_stream(data).read_next_batch()["message"].to_pylist()]
+
+
+@cache
+def _codec(kind: Any) -> _Codec:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is np.ndarray:
+        return _Codec(
+            _ARRAY,
+            lambda array: {"dtype": array.dtype.name, "shape": array.shape, "data": array.tobytes()},
+            lambda row: np.frombuffer(row["data"], row["dtype"]).reshape(row["shape"]),
+        )
+    if origin is UnionType:
+        (inner,) = (_codec(argument) for argument in arguments if argument is not NoneType)
+        return _Codec(
+            inner.type, lambda x: None if x is None else inner.write(x), lambda x: None if x is None else inner.read(x)
+        )
+    if origin is tuple:
+        item = _codec(arguments[0])
+        return _Codec(pa.list_(item.type), lambda xs: [*map(item.write, xs)], lambda xs: tuple(map(item.read, xs)))
+    if origin is dict:
+        return _Codec(pa.map_(*(_SCALARS[argument] for argument in arguments)), dict, dict)
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        fields = {name: _codec(hint) for name, hint in get_type_hints(kind).items()}
+        return _Codec(
+            pa.struct([(name, field.type) for name, field in fields.items()]),
+            lambda message: {name: field.write(getattr(message, name)) for name, field in fields.items()},
+            lambda row: kind(**{name: field.read(row[name]) for name, field in fields.items()}),
+        )
+    scalar = next(scalar for scalar in _SCALARS if issubclass(kind, scalar))
+    return _Codec(_SCALARS[scalar], scalar, kind)

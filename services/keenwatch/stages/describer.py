@@ -1,0 +1,85 @@
+"""The Describer: captions, tags and descriptions."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from keenwatch.methods.tags import parse_tags
+from keenwatch.models.engine import Priority, Prompt
+from keenwatch.profiles.calibrations import baseline_key, known_baselines
+from keenwatch.profiles.prompts import sentences
+from keenwatch.profiles.schema import Profile
+from keenwatch.stages.messages import ShowRequest
+from keenwatch.stages.reasoner import raw_margins
+from keenwatch.stages.sight import Sight
+
+_TAG_TOKENS = 96
+_VOCABULARY_FRAMES = 3
+
+
+class Describer:
+    def __init__(self, profile: Profile, sight: Sight) -> None:
+        self._profile = profile
+        self._prompts = profile.prompts
+        self._sight = sight
+        self._baselines = known_baselines(profile.models.describer or profile.models.scoring)
+
+    async def caption(self, requests: Sequence[ShowRequest]) -> list[str]:
+        answers = await self._generate(requests, lambda _: self._prompts.caption, self._profile.captions.max_tokens)
+        return [*map(_whole_sentences, answers)]
+
+    async def describe(self, requests: Sequence[ShowRequest]) -> list[str]:
+        def prompt(request: ShowRequest) -> str:
+            finding = self._prompts.finding.format(tags=", ".join(request.tags)) if request.tags else ""
+            boxed = self._prompts.boxed if any(shot.boxed for shot in request.shots) else ""
+            return sentences(finding, boxed, self._prompts.describe)
+
+        return [*map(_whole_sentences, await self._generate(requests, prompt, self._profile.review.describe_tokens))]
+
+    async def tag(self, requests: Sequence[ShowRequest]) -> list[tuple[str, ...]]:
+        # A model too small to write boxes cannot write a list either: it loops and invents.
+        if (await self._sight.info()).box_units is None:
+            return [await self._tags_from_vocabulary(request) for request in requests]
+
+        def prompt(request: ShowRequest) -> str:
+            return self._prompts.tags.format(site_prior=request.site_prior or self._prompts.default_site_prior)
+
+        return [*map(parse_tags, await self._generate(requests, prompt, _TAG_TOKENS))]
+
+    async def _generate(
+        self, requests: Sequence[ShowRequest], prompt: Callable[[ShowRequest], str], max_tokens: int
+    ) -> list[str]:
+        prompts = [
+            Prompt(
+                await self._sight.embed(r.shots), sentences(self._prompts.preamble(r.context), prompt(r)), max_tokens
+            )
+            for r in requests
+        ]
+        return await self._sight.reasoner.generate(prompts)
+
+    async def _tags_from_vocabulary(self, request: ShowRequest) -> tuple[str, ...]:
+        vocabulary = self._profile.vocabulary
+        probes = vocabulary.probes(self._prompts)
+        questions = {baseline_key([probe], 1): (probe,) for group in probes.values() for probe in group}
+        shots = request.shots[:: -(-len(request.shots) // _VOCABULARY_FRAMES)]
+        margins = [
+            await raw_margins(self._sight.reasoner, [image], questions, Priority.REVIEW)
+            for image in await self._sight.embed(shots)
+        ]
+
+        def lift(key: str) -> float:
+            ordinary = self._baselines[key].centre if key in self._baselines else 0.0
+            return float(np.mean([frame[key] for frame in margins])) - ordinary
+
+        strengths = {tag: np.mean([lift(baseline_key([probe], 1)) for probe in group]) for tag, group in probes.items()}
+        ranked = sorted(strengths, key=strengths.__getitem__, reverse=True)
+        needed = max(vocabulary.strength, vocabulary.runner_up * max(strengths.values(), default=0))
+        return tuple(tag for tag in ranked if strengths[tag] >= needed) or tuple(ranked[:1] if request.alarmed else ())
+
+
+def _whole_sentences(text: str) -> str:
+    """Drop the sentence that the token limit cut off, unless it is the only one."""
+    text = " ".join(text.split())
+    whole = re.match(r".*[.!?][\"')]?(?=\s|$)", text)
+    return whole[0] if whole else text and f"{text.rstrip(',;:')}…"

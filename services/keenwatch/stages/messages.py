@@ -1,0 +1,67 @@
+"""Everything that travels between stages. `arrow.py` derives each Arrow schema from these types."""
+
+from dataclasses import dataclass
+
+from keenwatch.methods.calibration import Scale
+from keenwatch.methods.routing import Condition
+from keenwatch.models.engine import Embedding, Priority, Question
+from keenwatch.video.pictures import Picture
+
+
+@dataclass(frozen=True)
+class EncodeRequest:
+    picture: Picture
+    priority: Priority
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One proposition. Its raw margin is the mean over its questions of the first answer's logit less the second's."""
+
+    name: str
+    questions: tuple[Question, ...]
+    when: tuple[Condition, ...]
+    scale: Scale
+    """Turns the raw margin into the calibrated one, which `when` compares."""
+
+
+@dataclass(frozen=True)
+class ScoreRequest:
+    images: tuple[Embedding, ...]
+    asks: tuple[Ask, ...]
+    priority: Priority
+
+
+@dataclass(frozen=True)
+class RateRequest:
+    text: str
+    priority: Priority
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A frame shown to the Localizer or the Describer."""
+
+    time_s: float
+    picture: Picture
+    embedding: Embedding | None = None
+    """The scoring model's, when the Coordinator has it."""
+    nearby: tuple[Picture, ...] = ()
+    """Frames from around the same time, for measuring motion."""
+    boxed: bool = False
+
+
+@dataclass(frozen=True)
+class ShowRequest:
+    shots: tuple[Shot, ...]
+    tags: tuple[str, ...] = ()
+    site_prior: str = ""
+    context: str = ""
+    alarmed: bool = False
+    """The scores say that something abnormal is there, so a vocabulary's best tag applies however weak it is."""
+
+
+@dataclass(frozen=True)
+class LocateRequest:
+    shot: Shot
+    tags: tuple[str, ...]
