@@ -1,0 +1,72 @@
+"""Where `keenwatch analyze` sends a video: to stages in this process, or to a server. Both give the same events."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import grpc
+
+from keenwatch.errors import InputError, LimitError
+from keenwatch.pipeline.service import Service
+from keenwatch.pipeline.stages import local_stages
+from keenwatch.settings import Settings
+from keenwatch_client import AsyncClient
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+_CONNECT_S = 30
+
+
+class Backend(Protocol):
+    @property
+    def info(self) -> pb.GetInfoResponse: ...
+
+    def events(self, video: Path, options: dict[str, Any]) -> AsyncGenerator[pb.Event, None]: ...
+
+
+@dataclass(frozen=True)
+class _Local:
+    service: Service
+    info: pb.GetInfoResponse
+
+    def events(self, video: Path, options: dict[str, Any]) -> AsyncGenerator[pb.Event, None]:
+        job = self.service.job(pb.StreamOptions(stream=options["stream"], scores_only=options["scores_only"]))
+        return self.service.recording(job, video)
+
+
+@dataclass(frozen=True)
+class _Remote:
+    client: AsyncClient
+    info: pb.GetInfoResponse
+
+    async def events(self, video: Path, options: dict[str, Any]) -> AsyncGenerator[pb.Event, None]:
+        if video.stat().st_size > (limit := self.info.limits.max_upload_bytes):
+            raise LimitError(f"the file is past the server's upload limit of {limit} bytes")
+        try:
+            async with aclosing(self.client.video_events(video, **options)) as events:
+                async for event in events:
+                    yield event
+        except grpc.aio.AioRpcError as error:
+            raise InputError(_reason(error)) from None
+
+
+def _reason(error: grpc.aio.AioRpcError) -> str:
+    return (error.details() or error.code().name).strip().splitlines()[-1]
+
+
+@asynccontextmanager
+async def backend_for(settings: Settings) -> AsyncIterator[Backend]:
+    if settings.server is None:
+        profile = settings.resolved_profile()
+        service = Service(settings, profile, local_stages(profile))
+        await asyncio.sleep(0)  # Lets a Ctrl-C that came while the model loaded take effect.
+        yield _Local(service, await service.info())
+        return
+    async with AsyncClient(settings.server) as client:
+        try:
+            info = await client.info(_CONNECT_S)
+        except grpc.aio.AioRpcError as error:
+            raise InputError(f"no Keenwatch server answers at {settings.server} ({error.code().name})") from None
+        yield _Remote(client, info)

@@ -1,0 +1,159 @@
+"""Run `keenwatch analyze` over many videos: progress, one line for each, and whatever was finished on Ctrl-C."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from keenwatch.cli.backends import Backend, backend_for
+from keenwatch.errors import InputError
+from keenwatch.outputs.folder import OutputFolder, Part
+from keenwatch.outputs.report import clock
+from keenwatch.settings import Settings
+from keenwatch.video.reader import VideoFile
+from keenwatch.video.search import find_videos
+from keenwatch_client import Results
+from keenwatch_client.results import enum_word
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+_INTERRUPTED = 128 + signal.SIGINT
+_stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+_stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+
+def run_batch(paths: Sequence[Path], out: Path, settings: Settings, *, scores_only: bool, jobs: int) -> int:
+    """Returns the exit status."""
+    batch = _Batch(settings, scores_only)
+    videos = [video for video in find_videos(paths) if batch.can_read(video)]
+    if not videos:
+        return 1
+    folder = OutputFolder(out)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        asyncio.run(batch.run(videos, folder, jobs))
+    except KeyboardInterrupt:
+        batch.status = _INTERRUPTED
+        _stderr.print("Interrupted. Run the same command again to go on.")
+    finally:
+        if batch.parts:
+            folder.write([batch.parts[video] for video in videos if video in batch.parts], batch.propositions)
+            _stdout.print(f"Results are in {out}; open {out / 'report.html'}")
+    return batch.status
+
+
+def _stream_name(video: Path) -> str:
+    return str(video).encode(errors="replace").decode()  # A file's name need not be valid UTF-8.
+
+
+class _Batch:
+    def __init__(self, settings: Settings, scores_only: bool) -> None:
+        self._settings = settings
+        self._scores_only = scores_only
+        self._progress = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+            console=_stderr,
+            transient=True,
+            disable=not _stderr.is_terminal,
+            refresh_per_second=2,
+        )
+        self._analysed_s = 0.0
+        self.parts: dict[Path, Part] = {}
+        self.propositions: Sequence[str] = ()
+        self.status = 0
+
+    def can_read(self, video: Path) -> bool:
+        """Checked before a model loads or a file is uploaded."""
+        try:
+            if video.is_dir():
+                raise InputError("the folder holds no video files")
+            with VideoFile(video):
+                return True
+        except InputError as error:
+            self._fail(video, error)
+            return False
+
+    def _fail(self, video: Path, reason: object) -> None:
+        _stderr.print(f"keenwatch: {_stream_name(video)}: {reason}")
+        self.status = 1
+
+    async def run(self, videos: Sequence[Path], folder: OutputFolder, jobs: int) -> None:
+        if self._settings.server is None:
+            _stderr.print("Loading the model. The first run downloads it.", style="dim")
+        async with backend_for(self._settings) as backend:
+            info, waiting, started = backend.info, iter(videos), time.monotonic()
+            _stderr.print(f"Profile {info.profile}: {info.model} on {info.device} in {info.precision}", style="dim")
+            self.propositions = info.propositions
+            overall = self._progress.add_task(f"{len(videos)} videos", total=len(videos), visible=len(videos) > 1)
+
+            async def work() -> None:
+                for video in waiting:
+                    await self._analyze(backend, video, folder)
+                    self._progress.advance(overall)
+
+            with self._progress:
+                await asyncio.gather(*(work() for _ in range(jobs)))
+        if self._analysed_s:
+            _stdout.print(f"Analysed {self._analysed_s:.1f} s of video in {time.monotonic() - started:.1f} s.")
+
+    async def _analyze(self, backend: Backend, video: Path, folder: OutputFolder) -> None:
+        settings, stream = self._settings, _stream_name(video)
+        options = {"stream": stream, "scores_only": self._scores_only, **settings.camera(stream).as_options()}
+        if settings.scorer:
+            options["scorer"] = f"SCORER_{settings.scorer.upper()}"
+        try:
+            part = self.parts[video] = folder.part(video, f"{backend.info.fingerprint} {options}")
+            if not (resumed := part.finished):
+                await self._record(backend, video, options, part)
+        except (InputError, FileNotFoundError, PermissionError) as error:
+            self._fail(video, error)
+            return
+        results = part.read()
+        assert results.summary is not None
+        self._analysed_s += 0 if resumed else results.summary.duration_s
+        lines = _summary(results, results.summary, resumed)
+        (_stderr if _stdout.is_terminal and _stderr.is_terminal else _stdout).print(
+            lines
+        )  # Above the bar, not through it.
+        if results.summary.damage:
+            _stderr.print(f"keenwatch: {stream}: {results.summary.damage}; the results cover what could be read")
+
+    async def _record(self, backend: Backend, video: Path, options: dict[str, Any], part: Part) -> None:
+        bar = self._progress.add_task(_stream_name(Path(video.name)), total=None)
+        try:
+            with part.writing() as write:
+                async with aclosing(backend.events(video, options)) as events:
+                    async for event in events:
+                        if event.HasField("progress"):
+                            self._progress.update(
+                                bar, total=event.progress.duration_s or None, completed=event.progress.time_s
+                            )
+                            continue
+                        if event.HasField("decision"):
+                            self._progress.update(bar, completed=event.decision.end_s)
+                        write(event)
+        finally:
+            self._progress.remove_task(bar)
+
+
+def _summary(results: Results, summary: pb.Summary, resumed: bool) -> str:
+    standing = [incident for incident in results.incidents if incident.verdict != pb.Incident.VERDICT_DISMISSED]
+    count = {0: "no incident", 1: "1 incident"}.get(len(standing), f"{len(standing)} incidents")
+    lines = [f"{results.stream}: {count} in {clock(summary.duration_s)}{' (from an earlier run)' if resumed else ''}"]
+    for incident in standing:
+        said = ". ".join(filter(None, (", ".join(incident.tags) or incident.rule, incident.description)))
+        lines.append(
+            f"  {clock(incident.start_s)} to {clock(incident.end_s)}  peak {incident.peak:.2f}  {said}".rstrip()
+        )
+    for health in results.health:
+        if health.state != pb.Health.STATE_OK:
+            lines.append(f"  {clock(health.time_s)}  the picture is {enum_word(health, 'state')}")
+    return "\n".join(lines)

@@ -1,0 +1,29 @@
+"""The entry point."""
+
+import sys
+
+import typer
+
+from keenwatch.cli.analyze import analyze
+from keenwatch.cli.calibrate import calibrate
+from keenwatch.cli.evaluate import evaluate
+from keenwatch.cli.replay import replay
+from keenwatch.cli.sample import sample
+from keenwatch.cli.serve import serve
+from keenwatch.errors import InputError
+
+app = typer.Typer(
+    help="Says when something abnormal happens in video, where in the picture, and what and why.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (analyze, serve, calibrate, evaluate, replay, sample):
+    app.command()(command)
+
+
+def run() -> None:
+    try:
+        app()
+    except InputError as error:
+        sys.exit(f"keenwatch: {error}")

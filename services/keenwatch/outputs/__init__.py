@@ -1,0 +1,1 @@
+"""What `keenwatch analyze` writes."""

@@ -1,0 +1,107 @@
+"""The output folder. Each finished video is kept in `parts/` at once, so that a run can stop and go on later."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from google.protobuf import proto
+
+from keenwatch.errors import InputError
+from keenwatch.outputs.report import write_report
+from keenwatch_client import Event, Results
+
+_VIDEO_SCHEMA = pa.schema(
+    [
+        ("stream", pa.string()),
+        ("fps", pa.float64()),
+        ("frames", pa.int64()),
+        ("duration_s", pa.float64()),
+        ("verdict", pa.string()),
+        ("tags", pa.list_(pa.string())),
+        ("description", pa.string()),
+        ("damage", pa.string()),
+    ]
+)
+
+
+class Part:
+    """One video's events, in a file that takes its final name only when the video is finished."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._unfinished = path.with_suffix(".unfinished")
+
+    @property
+    def finished(self) -> bool:
+        return self._path.exists()
+
+    @contextmanager
+    def writing(self) -> Iterator[Callable[[Event], None]]:
+        with self._unfinished.open("wb") as file:
+            yield lambda event: proto.serialize_length_prefixed(event, file)  # type: ignore[arg-type]
+        self._unfinished.replace(self._path)
+
+    def read(self) -> Results:
+        results, path = Results(), self._path if self.finished else self._unfinished
+        if path.exists():
+            with path.open("rb") as file:
+                while (event := proto.parse_length_prefixed(Event, file)) is not None:  # type: ignore[arg-type]
+                    results.add(event)
+        return results
+
+
+class OutputFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            (path / "parts").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{path}: cannot write there: {error.strerror}") from None
+
+    def part(self, video: Path, settings: str) -> Part:
+        """A changed file, or changed settings, is a new part."""
+        status = video.stat()
+        identity = json.dumps([str(video), status.st_size, status.st_mtime_ns, settings])
+        return Part(self.path / "parts" / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.events")
+
+    def write(self, parts: Sequence[Part], propositions: Sequence[str]) -> None:
+        """A video that was interrupted gives its decisions and incidents so far, and no row of videos.parquet."""
+
+        def each() -> Iterator[Results]:  # One video in memory at a time.
+            return (results for part in parts if (results := part.read()).decisions)
+
+        decisions, videos = [], []
+        with self._replacing("incidents.jsonl") as path, path.open("w", encoding="utf-8") as file:
+            for results in each():
+                decisions.append(results.decisions_arrow(propositions))
+                videos += _video_rows(results)
+                file.writelines(
+                    json.dumps(row, ensure_ascii=False) + "\n" for row in results.incidents_arrow().to_pylist()
+                )
+        with self._replacing("decisions.parquet") as path:
+            tables = decisions or [Results().decisions_arrow(propositions)]
+            pq.write_table(pa.concat_tables(tables, promote_options="default"), path)
+        with self._replacing("videos.parquet") as path:
+            pq.write_table(pa.Table.from_pylist(videos, _VIDEO_SCHEMA), path)
+        with self._replacing("report.html") as path:
+            write_report(path, each())
+
+    @contextmanager
+    def _replacing(self, name: str) -> Iterator[Path]:
+        draft = self.path / "parts" / name
+        yield draft
+        draft.replace(self.path / name)
+
+
+def _video_rows(results: Results) -> list[dict[str, object]]:
+    if (summary := results.summary) is None:
+        return []
+    row = {name: getattr(summary, name) for name in ("fps", "frames", "duration_s", "description")}
+    verdict = "abnormal" if summary.abnormal else "normal"
+    return [
+        {**row, "stream": results.stream, "verdict": verdict, "tags": [*summary.tags], "damage": summary.damage or None}
+    ]
