@@ -69,7 +69,8 @@ class _Prefix:
         self.engine.questions += questions
         await asyncio.sleep(0)
         return [
-            np.array([self.level + self.engine.bias(q.text), *[0] * (len(q.answers) - 1)], np.float32) for q in questions
+            np.array([self.level + self.engine.bias(q.text), *[0] * (len(q.answers) - 1)], np.float32)
+            for q in questions
         ]
 
 

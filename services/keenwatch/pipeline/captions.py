@@ -19,6 +19,11 @@ class Clip:
     centre: Sample
     shown: tuple[Sample, ...]
 
+    @property
+    def moment_s(self) -> float:
+        """The time of the frame shown that is nearest the centre."""
+        return min(self.shown, key=lambda sample: abs(sample.tick - self.centre.tick)).time_s
+
 
 class ClipCutter:
     def __init__(self, profile: Profile) -> None:
@@ -47,8 +52,8 @@ class ClipCutter:
         return self._ring[tick - self._ring[0].tick]
 
 
-async def caption_clips(job: Job, samples: AsyncIterator[Sample]) -> AsyncIterator[tuple[Sample, str]]:
-    """Each clip's centre and caption."""
+async def caption_clips(job: Job, samples: AsyncIterator[Sample]) -> AsyncIterator[tuple[Clip, str]]:
+    """Each clip with its caption."""
     cutter, size = ClipCutter(job.profile), job.profile.captions.batch
     shared = job.profile.models.describer in (None, job.profile.models.scoring)
     waiting: list[Clip] = []
@@ -62,7 +67,7 @@ async def caption_clips(job: Job, samples: AsyncIterator[Sample]) -> AsyncIterat
                 shots = [Shot(s.time_s, s.picture, image) for s, image in zip(clip.shown, images, strict=True)]
                 requests.append(show(job, shots))
             for clip, caption in zip(batch, await job.stages.describer.caption(requests), strict=True):
-                yield clip.centre, caption
+                yield clip, caption
 
 
 async def rate_captions(job: Job, captions: Sequence[str], tags: Sequence[str] = ()) -> list[float]:

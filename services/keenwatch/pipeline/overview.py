@@ -68,7 +68,7 @@ class Overview:
         inside = range(first, max(first + 1, int(np.searchsorted(timeline.starts, end_s - 1e-6))))
         best = timeline.moments[max(inside, key=timeline.probabilities.__getitem__)]
         # Scored frames are already encoded, so others are read only where more are wanted than were scored.
-        times = [timeline.moments[index] for index in inside]
+        times = sorted({timeline.moments[index] for index in inside})
         if count > len(times) and self._job.profile.sampling.by_frames:
             times = [*map(float, np.arange(start_s, end_s, timeline.end_s / timeline.frames))] or times
         return await self._rewind.shots(spread(times, count, best), nearby=nearby)

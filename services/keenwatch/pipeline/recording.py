@@ -73,13 +73,15 @@ async def _by_propositions(job: Job, video: VideoFile, rewind: Rewind, path: Pat
 
 
 async def _by_captions(job: Job, video: VideoFile, rewind: Rewind) -> pb.Summary:
-    decisions = []
-    async for centre, caption in caption_clips(job, _samples(job, video)):
+    decisions, moments = [], []
+    async for clip, caption in caption_clips(job, _samples(job, video)):
+        centre = clip.centre
+        moments.append(clip.moment_s)
         decisions.append(pb.Decision(start_s=centre.time_s, sequence=centre.frame, caption=caption))
         await job.emit(progress=pb.Progress(time_s=centre.time_s, duration_s=video.declared_s or 0))
     starts, captions = [d.start_s for d in decisions], [d.caption for d in decisions]
     ratings = await rate_captions(job, captions)
-    timeline = Timeline(starts, ratings, starts, job.profile.captions.every_s, video.end_s, video.frames)
+    timeline = Timeline(starts, ratings, moments, job.profile.captions.every_s, video.end_s, video.frames)
     overview = Overview(job, rewind, timeline)
     refined = await overview.refine(partial(rate_captions, job, captions))
 

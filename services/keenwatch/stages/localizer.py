@@ -2,15 +2,22 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from keenwatch.methods.boxes import Box
+from keenwatch.methods.calibration import Scale
 from keenwatch.methods.grounding import BOX_SCHEMA, box_extent, parse_box
-from keenwatch.models.engine import Prompt
-from keenwatch.profiles.prompts import sentences
+from keenwatch.methods.heat import box_around, evidence_heat, motion_heat
+from keenwatch.models.engine import Embedding, Priority, Prompt, Question
+from keenwatch.profiles.prompts import Proposition, sentences
 from keenwatch.profiles.schema import Profile
-from keenwatch.stages.messages import LocateRequest
+from keenwatch.stages.messages import Ask, LocateRequest, ScoreRequest
 from keenwatch.stages.sight import Sight
+from keenwatch.video.pictures import thumbnail
 
 _BOX_TOKENS = 48
+_TILES = 4  # A side.
 
 
 class Localizer:
@@ -20,9 +27,9 @@ class Localizer:
 
     async def locate(self, requests: Sequence[LocateRequest]) -> list[Box | None]:
         info, prompts = await self._sight.info(), self._profile.prompts
-        images = await self._sight.embed([request.shot for request in requests])
         if info.box_units is None:
-            return [await self._from_evidence(request, image) for request, image in zip(requests, images, strict=True)]
+            return [await self._from_evidence(request) for request in requests]
+        images = await self._sight.embed([request.shot for request in requests])
         answers = await self._sight.reasoner.generate(
             [
                 Prompt(
@@ -35,3 +42,31 @@ class Localizer:
             parse_box(answer, r.shot.time_s, *box_extent(info.box_units, image.rows, image.columns, info.cell_pixels))
             for answer, r, image in zip(answers, requests, images, strict=True)
         ]
+
+    async def _from_evidence(self, request: LocateRequest) -> Box:
+        """Motion finds an event better than a small model does. In a still scene, only the model can."""
+        shot = request.shot
+        heat = motion_heat(thumbnail(shot.picture), [*map(thumbnail, shot.nearby)])
+        if heat is None:
+            (image,) = await self._sight.embed([shot])
+            heat = evidence_heat(await self._tile_margins(image, self._question(request.tags)))
+        return box_around(heat, shot.time_s)
+
+    def _question(self, tags: Sequence[str]) -> tuple[Question, ...]:
+        profile = self._profile
+        if not tags:
+            return profile.prompts.questions(profile.propositions[profile.roles.primary[0][0]])
+        known = profile.vocabulary.tags.get(tags[0])
+        text = known.questions[0] if known and known.questions else profile.prompts.rule.format(rule=tags[0])
+        return profile.prompts.questions(Proposition(question=text))
+
+    async def _tile_margins(self, image: Embedding, question: tuple[Question, ...]) -> NDArray[np.float64]:
+        """Show the model each tile of the picture's tokens alone. Nothing is encoded again."""
+        grid = image.tokens.reshape(image.rows, image.columns, -1)
+        tiles = [tile for band in np.array_split(grid, _TILES) for tile in np.array_split(band, _TILES, axis=1)]
+        asks = (Ask("tile", question, (), Scale()),)
+        requests = [
+            ScoreRequest((Embedding(tile.reshape(-1, tile.shape[2]), *tile.shape[:2]),), asks, Priority.REVIEW)
+            for tile in tiles
+        ]
+        return np.array([raw["tile"] for raw in await self._sight.reasoner.score(requests)]).reshape(_TILES, _TILES)

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from keenwatch.methods.boxes import Box
+from keenwatch.methods.calibration import Scale
+from keenwatch.methods.routing import Condition
+from keenwatch.models.engine import Embedding, Priority, Question
+from keenwatch.pipeline.stages import local_stages
+from keenwatch.profiles.loading import load_profile
+from keenwatch.stages.arrow import from_bytes, to_bytes
+from keenwatch.stages.messages import Ask, LocateRequest, RateRequest, ScoreRequest, Shot, ShowRequest
+from keenwatch.stages.reasoner import Reasoner
+from scripted import ScriptedEngine, picture
+
+IMAGE = Embedding(np.zeros((64, 1), np.float32), 8, 8)
+
+
+def test_messages_survive_arrow():
+    image = Embedding(np.arange(6, dtype=np.uint16).reshape(2, 3), 1, 2)
+    ask = Ask("p3", (Question("é?", ("A", "B")),), (Condition("q2", ">", 0),), Scale(0.5, 2))
+    (back,) = from_bytes(to_bytes([ScoreRequest((image,), (ask,), Priority.REVIEW)], ScoreRequest), ScoreRequest)
+    assert (back.asks, back.priority, back.images[0].columns) == ((ask,), Priority.REVIEW, 2)
+    np.testing.assert_array_equal(back.images[0].tokens, image.tokens, strict=True)
+    for kind, values in [
+        (Box | None, [None, Box(1, 0, 0, 1, 1, 0.5)]),
+        (dict[str, float], [{"q2": 1.5}, {}]),
+        (str, []),
+    ]:
+        assert from_bytes(to_bytes(values, kind), kind) == values
+
+
+@pytest.mark.parametrize(
+    ("margins", "asked"),
+    [
+        ({"q2": 0}, ["q2"]),
+        ({"q2": 2, "q3": -0.1}, ["q2", "q3"]),
+        ({"q2": 0.9, "q3": 0, "p3": -1}, ["q2", "q3", "p3"]),
+        ({"q2": 1, "q3": 0, "p3": 0.1}, ["q2", "q3", "p3"]),
+        ({"q2": 1, "q3": 0, "p3": 0, "p4": 3}, ["q2", "q3", "p3", "p4"]),
+    ],
+)
+async def test_routing_is_the_papers(margins, asked):
+    propositions = load_profile("paper-parsee").propositions
+    asks = tuple(Ask(name, (Question(name, ("A", "B")),), p.when, Scale()) for name, p in propositions.items())
+    (raw,) = await Reasoner(ScriptedEngine(margins.get)).score([ScoreRequest((IMAGE,), asks, Priority.SCORING)])
+    assert list(raw) == asked
+
+
+async def test_a_rating_is_the_expected_value_of_the_scale():
+    # Equal logits: 1.0 has half the weight, and 0.0 to 0.9 share the rest.
+    assert await Reasoner(ScriptedEngine()).rate([RateRequest("x", Priority.SCORING)]) == pytest.approx([0.725])
+
+
+@pytest.mark.parametrize(("units", "right"), [("pixels", 0.5), ("thousandths", 0.032)])
+async def test_a_grounding_model_is_given_the_tags_and_its_box_is_converted(units, right):
+    engine = ScriptedEngine(reply=lambda _: '{"bbox_2d": [0, 0, 32, 32], "confidence": 0.8}', box_units=units)
+    localizer = local_stages(load_profile("gpu"), lambda _: engine).localizer
+    assert await localizer.locate([LocateRequest(Shot(4, picture(0)), ("a {fire}",))]) == [
+        Box(4, 0, 0, right, right, 0.8)
+    ]
+    assert "a {fire}" in engine.prompts[0].text
+    assert "bbox_2d" in engine.prompts[0].json_schema
+
+
+async def test_a_small_model_takes_tags_from_the_vocabulary():
+    engine = ScriptedEngine(lambda text: 6 * ("fire" in text or "burning" in text))
+    describer = local_stages(load_profile("cpu", {"models": {"scoring": "other"}}), lambda _: engine).describer
+    calm, faint = Shot(0, picture(0)), Shot(0, picture(-5))
+    requests = [ShowRequest((calm,)), ShowRequest((faint,)), ShowRequest((faint,), alarmed=True)]
+    assert await describer.tag(requests) == [("fire or smoke",), (), ("fire or smoke",)]
+
+
+async def test_a_description_loses_its_unfinished_sentence():
+    replies = iter(["A man falls.\nHe lies on the", "A man who"])
+    describer = local_stages(load_profile("cpu"), lambda _: ScriptedEngine(reply=lambda _: next(replies))).describer
+    assert await describer.describe([ShowRequest((Shot(0, picture(0)),))] * 2) == ["A man falls.", "A man who…"]
