@@ -7,3 +7,19 @@ class InputError(Exception):
 
 class LimitError(InputError):
     """The input is past a stated limit."""
+
+
+class NotFoundError(InputError):
+    """There is no camera, incident or clip of that name."""
+
+
+class ExistsError(InputError):
+    """The name is taken."""
+
+
+class CursorError(InputError):
+    """The log cannot go on from that cursor without missing updates."""
+
+
+class StoreError(InputError):
+    """The database or the evidence folder cannot be used for now."""

@@ -30,6 +30,8 @@ class KeenwatchServiceStub:
 
     Bad input ends only its own call, with INVALID_ARGUMENT. Input past a limit ends it with RESOURCE_EXHAUSTED.
     Cancelling a call, or passing its deadline, stops the work on it.
+    Where the server has a token, each call needs the metadata `authorization: Bearer TOKEN`, or is UNAUTHENTICATED.
+    While the store cannot be used, calls that need it end with UNAVAILABLE.
     """
 
     def __init__(self, channel):
@@ -53,6 +55,56 @@ class KeenwatchServiceStub:
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetInfoRequest.SerializeToString,
                 response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetInfoResponse.FromString,
                 _registered_method=True)
+        self.GetStatus = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/GetStatus',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusResponse.FromString,
+                _registered_method=True)
+        self.AddCamera = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/AddCamera',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.AddCameraRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.AddCameraResponse.FromString,
+                _registered_method=True)
+        self.UpdateCamera = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/UpdateCamera',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.UpdateCameraRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.UpdateCameraResponse.FromString,
+                _registered_method=True)
+        self.RemoveCamera = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/RemoveCamera',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.RemoveCameraRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.RemoveCameraResponse.FromString,
+                _registered_method=True)
+        self.ListCameras = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/ListCameras',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListCamerasRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListCamerasResponse.FromString,
+                _registered_method=True)
+        self.ListIncidents = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/ListIncidents',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListIncidentsRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListIncidentsResponse.FromString,
+                _registered_method=True)
+        self.GetIncident = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/GetIncident',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentResponse.FromString,
+                _registered_method=True)
+        self.GetClip = channel.unary_stream(
+                '/keenwatch.v1.KeenwatchService/GetClip',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetClipRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetClipResponse.FromString,
+                _registered_method=True)
+        self.ListDecisions = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/ListDecisions',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListDecisionsRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListDecisionsResponse.FromString,
+                _registered_method=True)
+        self.Watch = channel.unary_stream(
+                '/keenwatch.v1.KeenwatchService/Watch',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.WatchRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.WatchResponse.FromString,
+                _registered_method=True)
 
 
 class KeenwatchServiceServicer:
@@ -60,6 +112,8 @@ class KeenwatchServiceServicer:
 
     Bad input ends only its own call, with INVALID_ARGUMENT. Input past a limit ends it with RESOURCE_EXHAUSTED.
     Cancelling a call, or passing its deadline, stops the work on it.
+    Where the server has a token, each call needs the metadata `authorization: Bearer TOKEN`, or is UNAUTHENTICATED.
+    While the store cannot be used, calls that need it end with UNAVAILABLE.
     """
 
     def AnalyzeFrames(self, request_iterator, context):
@@ -83,6 +137,76 @@ class KeenwatchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetStatus(self, request, context):
+        """Whether the store and each alert target work. It answers during an outage too.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddCamera(self, request, context):
+        """Starts watching a camera, and remembers it. ALREADY_EXISTS if the name is taken.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateCamera(self, request, context):
+        """Changes a camera's source, its options or both. It reconnects.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveCamera(self, request, context):
+        """Stops watching a camera. Its incidents and decisions stay.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCameras(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListIncidents(self, request, context):
+        """Newest first, without the snapshots' bytes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetIncident(self, request, context):
+        """With the snapshots' bytes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetClip(self, request, context):
+        """An incident's clip: H.264 in MP4.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListDecisions(self, request, context):
+        """By stream, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Watch(self, request, context):
+        """The log of updates, in order, and then each new one once it is stored.
+        OUT_OF_RANGE if updates after the cursor have expired, or if the cursor is not from this store.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_KeenwatchServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -101,6 +225,56 @@ def add_KeenwatchServiceServicer_to_server(servicer, server):
                     request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetInfoRequest.FromString,
                     response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetInfoResponse.SerializeToString,
             ),
+            'GetStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetStatus,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusResponse.SerializeToString,
+            ),
+            'AddCamera': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddCamera,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.AddCameraRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.AddCameraResponse.SerializeToString,
+            ),
+            'UpdateCamera': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateCamera,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.UpdateCameraRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.UpdateCameraResponse.SerializeToString,
+            ),
+            'RemoveCamera': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveCamera,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.RemoveCameraRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.RemoveCameraResponse.SerializeToString,
+            ),
+            'ListCameras': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCameras,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListCamerasRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListCamerasResponse.SerializeToString,
+            ),
+            'ListIncidents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListIncidents,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListIncidentsRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListIncidentsResponse.SerializeToString,
+            ),
+            'GetIncident': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetIncident,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentResponse.SerializeToString,
+            ),
+            'GetClip': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetClip,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetClipRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetClipResponse.SerializeToString,
+            ),
+            'ListDecisions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListDecisions,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListDecisionsRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListDecisionsResponse.SerializeToString,
+            ),
+            'Watch': grpc.unary_stream_rpc_method_handler(
+                    servicer.Watch,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.WatchRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.WatchResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'keenwatch.v1.KeenwatchService', rpc_method_handlers)
@@ -114,6 +288,8 @@ class KeenwatchService:
 
     Bad input ends only its own call, with INVALID_ARGUMENT. Input past a limit ends it with RESOURCE_EXHAUSTED.
     Cancelling a call, or passing its deadline, stops the work on it.
+    Where the server has a token, each call needs the metadata `authorization: Bearer TOKEN`, or is UNAUTHENTICATED.
+    While the store cannot be used, calls that need it end with UNAVAILABLE.
     """
 
     @staticmethod
@@ -187,6 +363,276 @@ class KeenwatchService:
             '/keenwatch.v1.KeenwatchService/GetInfo',
             keenwatch_dot_v1_dot_keenwatch__pb2.GetInfoRequest.SerializeToString,
             keenwatch_dot_v1_dot_keenwatch__pb2.GetInfoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/GetStatus',
+            keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddCamera(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/AddCamera',
+            keenwatch_dot_v1_dot_keenwatch__pb2.AddCameraRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.AddCameraResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateCamera(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/UpdateCamera',
+            keenwatch_dot_v1_dot_keenwatch__pb2.UpdateCameraRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.UpdateCameraResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveCamera(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/RemoveCamera',
+            keenwatch_dot_v1_dot_keenwatch__pb2.RemoveCameraRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.RemoveCameraResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCameras(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/ListCameras',
+            keenwatch_dot_v1_dot_keenwatch__pb2.ListCamerasRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.ListCamerasResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListIncidents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/ListIncidents',
+            keenwatch_dot_v1_dot_keenwatch__pb2.ListIncidentsRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.ListIncidentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetIncident(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/GetIncident',
+            keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetClip(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/GetClip',
+            keenwatch_dot_v1_dot_keenwatch__pb2.GetClipRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.GetClipResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDecisions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/ListDecisions',
+            keenwatch_dot_v1_dot_keenwatch__pb2.ListDecisionsRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.ListDecisionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Watch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/Watch',
+            keenwatch_dot_v1_dot_keenwatch__pb2.WatchRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.WatchResponse.FromString,
             options,
             channel_credentials,
             insecure,

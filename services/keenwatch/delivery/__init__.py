@@ -1,0 +1,1 @@
+"""Alerts, sent from the log: at least once, and in its order."""

@@ -1,0 +1,133 @@
+"""Publish each update, and keep each camera's retained state true."""
+
+import asyncio
+import ssl
+from collections import deque
+from contextlib import suppress
+from functools import partial
+
+import aiomqtt
+
+from keenwatch.delivery import home_assistant
+from keenwatch.delivery.courier import Courier, DeliveryError
+from keenwatch.errors import StoreError
+from keenwatch.settings import Mqtt
+from keenwatch.store import cameras, incidents
+from keenwatch.store.store import Store
+from keenwatch_client.results import enum_word
+from keenwatch_client.updates import update_json
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+_KEEPALIVE_S = 15
+_REFRESH_S = 2.0
+_SHOWN_INCIDENTS = 10_000
+
+
+class MqttCourier(Courier):
+    def __init__(self, broker: Mqtt, store: Store, longest_retry_s: float) -> None:
+        super().__init__("mqtt", store, longest_retry_s)
+        self._broker = broker
+        self._retained: dict[str, str] = {}
+        """What the broker has been told on this connection."""
+        self._retaining = asyncio.Lock()
+        self._shown: deque[str] = deque(maxlen=_SHOWN_INCIDENTS)
+        """Incidents whose snapshot is out. An alarm raised sooner would be paired with the last one's picture."""
+
+    async def _session(self) -> None:
+        broker, status = self._broker, home_assistant.status_topic(self._broker)
+        self._retained = {}
+        try:
+            async with (
+                aiomqtt.Client(
+                    broker.host,
+                    broker.port,
+                    username=broker.username,
+                    password=broker.password.get_secret_value() if broker.password else None,
+                    tls_context=ssl.create_default_context(cafile=broker.tls_ca) if broker.tls else None,
+                    will=aiomqtt.Will(status, "offline", qos=1, retain=True),
+                    keepalive=_KEEPALIVE_S,
+                ) as client
+            ):
+                try:
+                    await self._serve(client)
+                finally:
+                    with suppress(aiomqtt.MqttError):  # The broker drops the will when a client says goodbye.
+                        await client.publish(status, "offline", qos=1, retain=True, timeout=1)
+        except* aiomqtt.MqttError as errors:
+            raise DeliveryError(f"the broker cannot be used: {errors.exceptions[0]}") from None
+
+    async def _serve(self, client: aiomqtt.Client) -> None:
+        await client.subscribe(f"{self._broker.discovery_prefix}/status", qos=1)
+        await self._retain_state(client)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._keep_state_fresh(client))
+            group.create_task(self._deliver(client))
+            async for message in client.messages:
+                if message.payload == b"online":  # Home Assistant has started.
+                    async with self._retaining:
+                        self._retained = {}
+                    await self._retain_state(client)
+
+    async def _deliver(self, client: aiomqtt.Client) -> None:
+        """Stays connected through an outage of the store, which is itself worth telling."""
+        await self.trouble.outlast(partial(self._carry, partial(self._publish, client)))
+
+    async def _keep_state_fresh(self, client: aiomqtt.Client) -> None:
+        while True:
+            await asyncio.sleep(_REFRESH_S)
+            await self._retain_state(client)
+
+    async def _publish(self, client: aiomqtt.Client, update: pb.Update) -> None:
+        broker, name = self._broker, update.stream.name
+        # Only a camera's name has been checked to be safe in a topic.
+        if update.stream.origin == pb.Stream.ORIGIN_CAMERA:
+            if update.camera.state == pb.Camera.STATE_REMOVED:
+                await self._forget(client, name)
+            elif update.incident.change == pb.IncidentUpdate.CHANGE_OPENED:
+                await self._show(client, name, update.incident.incident)
+        await client.publish(f"{broker.prefix}/updates", update_json(update), qos=1)
+        await self._retain_state(client)
+
+    async def _show(self, client: aiomqtt.Client, camera: str, stored: pb.StoredIncident) -> None:
+        """Without a picture, this clears the last incident's."""
+        jpeg = stored.incident.snapshots[0].jpeg if stored.incident.snapshots else b""
+        if camera in await self._store.database.read(cameras.listed):
+            await client.publish(home_assistant.camera_topic(self._broker, camera, "snapshot"), jpeg, 1, retain=True)
+        self._shown.append(stored.incident.id)
+
+    async def _forget(self, client: aiomqtt.Client, camera: str) -> None:
+        async with self._retaining:
+            for topic in home_assistant.camera_topics(self._broker, camera):
+                self._retained.pop(topic, None)
+                await client.publish(topic, b"", qos=1, retain=True)
+
+    async def _retain_state(self, client: aiomqtt.Client) -> None:
+        """The state comes from the store as it is now, so an old update that is delivered late cannot falsify it."""
+        async with self._retaining:
+            failing = bool(self._store.journal.trouble.error or self._store.evidence.trouble.error)
+            try:
+                messages = await self._camera_messages()
+            except StoreError:
+                messages, failing = {}, True
+            messages |= home_assistant.storage_messages(self._broker, failing=failing)
+            messages[home_assistant.status_topic(self._broker)] = "online"
+            for topic, payload in messages.items():
+                if self._retained.get(topic) != payload:
+                    await client.publish(topic, payload, qos=1, retain=True)
+                    self._retained[topic] = payload
+
+    async def _camera_messages(self) -> dict[str, str]:
+        broker, database = self._broker, self._store.database
+        alarmed = {
+            stored.stream.name
+            for stored in await database.read(incidents.still_open)
+            if stored.stream.origin == pb.Stream.ORIGIN_CAMERA
+            and stored.incident.verdict != pb.Incident.VERDICT_DISMISSED
+            and stored.incident.id in self._shown
+        }
+        messages = {}
+        for name, camera in (await database.read(cameras.listed)).items():
+            messages |= home_assistant.camera_discovery(broker, name)
+            messages[home_assistant.camera_topic(broker, name, "state")] = enum_word(camera.public, "state")
+            messages[home_assistant.camera_topic(broker, name, "alarm")] = home_assistant.switch(name in alarmed)
+        return messages

@@ -1,0 +1,34 @@
+"""A camera's one state, from its connection, its picture and its load."""
+
+import math
+import time
+
+from keenwatch.store import cameras, log
+from keenwatch.store.journal import Journal
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+_CALM_S = 30.0  # Without a dropped window for this long, a camera is no longer overloaded.
+_BY_HEALTH = {pb.Health.STATE_COVERED: pb.Camera.STATE_COVERED, pb.Health.STATE_FROZEN: pb.Camera.STATE_FROZEN}
+
+
+class Condition:
+    def __init__(self, journal: Journal, stream: pb.Stream) -> None:
+        self._journal, self._stream = journal, stream
+        self._reported = pb.CameraUpdate()
+        self._dropped_s = -math.inf
+        self.health = pb.Health.STATE_OK
+
+    def offline(self, reason: str) -> None:
+        self.health = pb.Health.STATE_OK
+        self._report(pb.CameraUpdate(state=pb.Camera.STATE_OFFLINE, detail=reason))
+
+    def receiving(self, *, dropped: bool) -> None:
+        if dropped:
+            self._dropped_s = time.monotonic()
+        load = pb.Camera.STATE_OVERLOADED if time.monotonic() - self._dropped_s < _CALM_S else pb.Camera.STATE_ONLINE
+        self._report(pb.CameraUpdate(state=_BY_HEALTH.get(self.health, load)))
+
+    def _report(self, update: pb.CameraUpdate) -> None:
+        if update != self._reported:
+            self._reported = update
+            self._journal.submit(cameras.set_state, log.new_update(self._stream, camera=update), time.time())

@@ -1,0 +1,1 @@
+"""What outlives the process: cameras, baselines, decisions, incidents, their evidence, and the log of updates."""

@@ -1,0 +1,103 @@
+"""The cameras to watch, their states, and what has been learned about each."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, delete, func, select, update
+
+from keenwatch.errors import ExistsError, LimitError, NotFoundError
+from keenwatch.store import log
+from keenwatch.store.database import insert_new, upsert
+from keenwatch.store.schema import baselines, cameras
+from keenwatch.store.streams import camera_stream
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+CONNECTING = "connecting"
+
+
+@dataclass(frozen=True)
+class StoredCamera:
+    url: str = field(repr=False)
+    """With its credentials."""
+    public: pb.Camera
+    """All but its `url`."""
+
+
+def listed(connection: Connection) -> dict[str, StoredCamera]:
+    found = {}
+    for row in connection.execute(select(cameras).order_by(cameras.c.name)):
+        options = pb.StreamOptions.FromString(row.options)
+        public = pb.Camera(name=row.name, options=options, state=row.state, detail=row.detail, since_s=row.since_s)
+        found[row.name] = StoredCamera(row.url, public)
+    return found
+
+
+def add(connection: Connection, name: str, url: str, options: pb.StreamOptions, limit: int) -> StoredCamera:
+    state = {"state": pb.Camera.STATE_OFFLINE, "detail": CONNECTING}
+    row = {"name": name, "url": url, "options": options.SerializeToString(), "since_s": time.time()}
+    if not insert_new(connection, cameras, **row, **state):
+        raise ExistsError(f"there is already a camera named {name}")
+    log.append(connection, log.new_update(camera_stream(name), camera=state))  # Its lock keeps the count true.
+    if connection.execute(select(func.count()).select_from(cameras)).scalar_one() > limit:
+        raise LimitError(f"the server is at its limit of {limit} cameras")
+    return listed(connection)[name]
+
+
+def change(connection: Connection, name: str, url: str | None, options: pb.StreamOptions | None) -> StoredCamera:
+    if (before := listed(connection).get(name)) is None:
+        raise NotFoundError(f"there is no camera named {name}")
+    if options is not None:
+        _set(connection, name, options=options.SerializeToString())
+    if url not in (None, before.url):
+        _set(connection, name, url=url)
+        connection.execute(delete(baselines).where(baselines.c.camera == name))  # It may show another scene.
+    return listed(connection)[name]
+
+
+def remove(connection: Connection, name: str) -> None:
+    if not connection.execute(delete(cameras).where(cameras.c.name == name)).rowcount:
+        raise NotFoundError(f"there is no camera named {name}")
+    connection.execute(delete(baselines).where(baselines.c.camera == name))
+    log.append(connection, log.new_update(camera_stream(name), camera={"state": pb.Camera.STATE_REMOVED}))
+
+
+def follow_config(connection: Connection, urls: Mapping[str, str]) -> None:
+    """Apply what has changed in the config file since it was last read. Other changes made since then stand."""
+    before = {row.name: row.configured_url for row in connection.execute(select(cameras))}
+    for name, url in before.items():
+        if url is not None and name not in urls:
+            remove(connection, name)
+    for name, url in urls.items():
+        if name not in before:
+            add(connection, name, url, pb.StreamOptions(), limit=len(before) + len(urls))
+        elif before[name] != url:
+            change(connection, name, url, None)
+        _set(connection, name, configured_url=url)
+
+
+def set_state(connection: Connection, entry: pb.Update, time_s: float) -> None:
+    """Only a new state is logged: a new reason for being offline is not worth an alert."""
+    name, now = entry.stream.name, entry.camera
+    before = connection.scalar(select(cameras.c.state).where(cameras.c.name == name).with_for_update())
+    if before is None or log.has(connection, entry):
+        return
+    _set(connection, name, detail=now.detail)
+    if before != now.state:
+        _set(connection, name, state=now.state, since_s=time_s)
+        log.append(connection, entry)
+
+
+def learned(connection: Connection, name: str, model: str) -> dict[str, Any]:
+    query = select(baselines.c.learned).where(baselines.c.camera == name, baselines.c.model == model)
+    return connection.scalar(query) or {}
+
+
+def save_learned(connection: Connection, name: str, url: str, model: str, values: dict[str, Any]) -> None:
+    if connection.scalar(select(cameras.c.url).where(cameras.c.name == name)) == url:
+        upsert(connection, baselines, camera=name, model=model, learned=values)
+
+
+def _set(connection: Connection, name: str, **values: Any) -> None:
+    connection.execute(update(cameras).where(cameras.c.name == name).values(values))

@@ -1,0 +1,107 @@
+"""Transactions on SQLite or PostgreSQL, off the event loop."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import Connection, Table, create_engine, event, exc, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+
+from keenwatch.errors import InputError, StoreError
+
+T = TypeVar("T")
+
+_CONNECTIONS = 6
+_CONNECT_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "sqlite": {"timeout": 30, "isolation_level": None},  # `transaction` says BEGIN itself.
+    # Without these, a server that has vanished holds a call for many minutes.
+    "postgresql": {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2},
+}
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            backend = make_url(url).get_backend_name()
+            arguments = _CONNECT_ARGUMENTS[backend]
+        except (exc.ArgumentError, KeyError, ValueError):
+            raise InputError("database must be a URL that starts with sqlite:/// or postgresql://") from None
+        # Parameters are hidden from errors because one of them is a camera's password.
+        self._engine = create_engine(
+            url, connect_args=arguments, hide_parameters=True, pool_pre_ping=True, pool_size=_CONNECTIONS
+        )
+        if backend == "sqlite":
+            event.listen(self._engine, "connect", _make_durable)
+        # Threads of its own, so that an outage cannot hold up decoding.
+        self._threads = ThreadPoolExecutor(_CONNECTIONS, "store")
+
+    def migrate(self) -> None:
+        config = Config()
+        config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        with self.transaction() as config.attributes["connection"]:
+            try:
+                command.upgrade(config, "head")
+            except CommandError:
+                raise InputError("the database was written by a later release of Keenwatch") from None
+
+    async def read(self, query: Callable[..., T], *arguments: Any) -> T:
+        """Runs `query(connection, *arguments)`."""
+        return await self._run(query, arguments, writes=False)
+
+    async def write(self, change: Callable[..., T], *arguments: Any) -> T:
+        return await self._run(change, arguments, writes=True)
+
+    async def _run(self, work: Callable[..., T], arguments: tuple[Any, ...], *, writes: bool) -> T:
+        def run() -> T:
+            with self.transaction(writes=writes) as connection:
+                return work(connection, *arguments)
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, run)
+
+    @contextmanager
+    def transaction(self, *, writes: bool = True) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as connection:
+                if connection.dialect.name == "sqlite":
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+                yield connection
+        except (exc.DataError, exc.IntegrityError):
+            raise  # The fault is in the values, so trying again cannot help.
+        except exc.DBAPIError as error:
+            reason = str(error.orig).partition("\n")[0]
+            raise StoreError(f"the database cannot be used: {reason}") from None
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self._engine.dispose()
+
+
+def _make_durable(connection: Any, _: object) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")  # What was announced must survive a power cut too.
+
+
+def insert_new(connection: Connection, table: Table, **row: Any) -> bool:
+    """Whether the row was inserted. One with the same key is left as it is."""
+    statement = _insert(connection, table).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+    return bool(connection.execute(statement, row).rowcount)
+
+
+def upsert(connection: Connection, table: Table, **row: Any) -> None:
+    statement = _insert(connection, table).values(row)
+    connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=row))
+
+
+def _insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def storable(text: str) -> str:
+    """PostgreSQL's text cannot hold NUL."""
+    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")

@@ -1,0 +1,58 @@
+"""Every stream's decisions. A camera's rows tile its time: what was not scored is there as dropped or as a gap."""
+
+import time
+from ctypes import c_int64, c_uint64
+
+from sqlalchemy import Connection, select
+
+from keenwatch.store import log
+from keenwatch.store.database import insert_new, storable
+from keenwatch.store.paging import page
+from keenwatch.store.schema import decisions, streams
+from keenwatch.store.streams import ids_named, remember
+from keenwatch_client.results import has_score
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+
+def add(connection: Connection, stream: pb.Stream, decision: pb.Decision) -> None:
+    remember(connection, stream)
+    insert_new(
+        connection,
+        decisions,
+        stream_id=stream.id,
+        start_s=decision.start_s,
+        end_s=decision.end_s,
+        stored_s=time.time(),
+        status=decision.status,
+        score=decision.score if has_score(decision) else None,
+        probability=decision.probability if has_score(decision) else None,
+        margins=dict(decision.margins),
+        sequence=c_int64(decision.sequence).value,
+        caption=storable(decision.caption),
+    )
+
+
+def add_gap(connection: Connection, entry: pb.Update) -> None:
+    """Fills the time between the stream's last decision and `entry.gap.end_s`, if there is any."""
+    gap, own = entry.gap, decisions.c.stream_id == entry.stream.id
+    last_s = connection.scalar(select(decisions.c.end_s).where(own).order_by(decisions.c.start_s.desc()).limit(1))
+    if last_s is not None and last_s < gap.end_s:
+        gap.start_s = last_s
+        add(connection, entry.stream, pb.Decision(start_s=last_s, end_s=gap.end_s, status=pb.Decision.STATUS_GAP))
+        log.append(connection, entry)
+
+
+def listed(connection: Connection, request: pb.ListDecisionsRequest) -> pb.ListDecisionsResponse:
+    query = select(decisions, streams.c.name, streams.c.origin).join(streams, streams.c.id == decisions.c.stream_id)
+    if request.stream:
+        query = query.where(decisions.c.stream_id.in_(connection.scalars(ids_named(request.stream)).all()))
+    if request.stream_id:
+        query = query.where(decisions.c.stream_id == request.stream_id)
+    key = (decisions.c.stream_id, decisions.c.start_s)
+    rows, token = page(connection, query, request, key, decisions.c.start_s, descending=False)
+    response = pb.ListDecisionsResponse(next_page_token=token)
+    for row in rows:
+        fields = ("start_s", "end_s", "status", "score", "probability", "margins", "caption")
+        decision = pb.Decision(sequence=c_uint64(row.sequence).value, **{name: getattr(row, name) for name in fields})
+        response.decisions.add(stream=pb.Stream(id=row.stream_id, name=row.name, origin=row.origin), decision=decision)
+    return response

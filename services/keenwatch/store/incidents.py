@@ -1,0 +1,101 @@
+"""Incidents. Each change and its entry in the log are one transaction."""
+
+import time
+
+from sqlalchemy import Connection, func, select, true
+
+from keenwatch.errors import NotFoundError
+from keenwatch.store import log
+from keenwatch.store.database import storable, upsert
+from keenwatch.store.paging import page
+from keenwatch.store.schema import decisions, incidents
+from keenwatch.store.streams import ids_named, remember
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+_Change = pb.IncidentUpdate
+
+
+def record(connection: Connection, entry: pb.Update, incident: pb.Incident) -> None:
+    """Apply the change that `entry` names. `incident` is as the pipeline now has it."""
+    if log.has(connection, entry):
+        return
+    stored = _find(connection, incident.id) or pb.StoredIncident(stream=entry.stream, stored_s=time.time(), open=True)
+    snapshots = list(incident.snapshots or stored.incident.snapshots)
+    stored.incident.CopyFrom(incident)
+    del stored.incident.snapshots[:]
+    stored.incident.snapshots.extend(snapshots)
+    stored.open = stored.open and entry.incident.change != _Change.CHANGE_CLOSED
+    remember(connection, entry.stream)
+    _save(connection, stored, entry)
+
+
+def attach_clip(connection: Connection, incident_id: str, clip: pb.Clip, entry: pb.Update | None) -> None:
+    """Only the whole clip is announced, with `entry`. The short first one never takes its place."""
+    stored = _find(connection, incident_id)
+    if stored and (entry or not stored.HasField("clip")):
+        stored.clip.CopyFrom(clip)
+        _save(connection, stored, entry)
+
+
+def interrupt(connection: Connection, incident_id: str) -> None:
+    """Close an incident whose analysis has stopped. It runs to the last alarming decision that was stored."""
+    stored = _find(connection, incident_id)
+    if stored is None or not stored.open:
+        return
+    incident, row = stored.incident, decisions.c
+    alarming = (row.stream_id == stored.stream.id, row.start_s >= incident.start_s, row.score > 0)
+    end_s = connection.scalar(select(func.max(row.end_s)).where(*alarming))
+    incident.end_s = max(incident.end_s, end_s or incident.end_s)
+    stored.open, stored.interrupted = False, True
+    _save(connection, stored, log.new_update(stored.stream, incident={"change": _Change.CHANGE_CLOSED}))
+
+
+def interrupt_all(connection: Connection) -> None:
+    for stored in still_open(connection):
+        interrupt(connection, stored.incident.id)
+
+
+def still_open(connection: Connection) -> list[pb.StoredIncident]:
+    query = select(incidents.c.body).where(incidents.c.open == true()).order_by(incidents.c.stored_s)
+    return [pb.StoredIncident.FromString(body) for body in connection.scalars(query)]
+
+
+def get(connection: Connection, incident_id: str) -> pb.StoredIncident:
+    if (stored := _find(connection, incident_id)) is None:
+        raise NotFoundError("there is no such incident")
+    return stored
+
+
+def listed(connection: Connection, request: pb.ListIncidentsRequest) -> pb.ListIncidentsResponse:
+    row = incidents.c
+    query = select(row.body, row.stored_s, row.id)
+    if request.stream:
+        query = query.where(row.stream_id.in_(connection.scalars(ids_named(request.stream)).all()))
+    if request.verdict:
+        query = query.where(row.verdict == request.verdict)
+    if request.open_only:
+        query = query.where(row.open == true())
+    rows, token = page(connection, query, request, (row.stored_s, row.id), row.stored_s, descending=True)
+    found = [pb.StoredIncident.FromString(each.body) for each in rows]
+    return pb.ListIncidentsResponse(incidents=found, next_page_token=token)
+
+
+def _find(connection: Connection, incident_id: str) -> pb.StoredIncident | None:
+    body = connection.scalar(select(incidents.c.body).where(incidents.c.id == storable(incident_id)))
+    return None if body is None else pb.StoredIncident.FromString(body)
+
+
+def _save(connection: Connection, stored: pb.StoredIncident, entry: pb.Update | None) -> None:
+    upsert(
+        connection,
+        incidents,
+        id=stored.incident.id,
+        stream_id=stored.stream.id,
+        stored_s=stored.stored_s,
+        verdict=stored.incident.verdict,
+        open=stored.open,
+        body=stored.SerializeToString(),
+    )
+    if entry:
+        entry.incident.incident.CopyFrom(stored)
+        log.append(connection, entry)

@@ -1,0 +1,69 @@
+"""The ordered log of updates, and each reader's place in it."""
+
+import time
+import uuid
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from keenwatch.errors import CursorError
+from keenwatch.store.database import insert_new
+from keenwatch.store.schema import cursors, updates
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+HEAD, _EXPIRED = "head", "expired"
+_PAGE = 100
+
+
+def new_update(stream: pb.Stream, **kind: Any) -> pb.Update:
+    return pb.Update(id=uuid.uuid4().hex, stream=stream, **kind)
+
+
+def has(connection: Connection, entry: pb.Update) -> bool:
+    return connection.scalar(select(updates.c.cursor).where(updates.c.id == entry.id)) is not None
+
+
+def append(connection: Connection, entry: pb.Update) -> None:
+    if has(connection, entry):
+        return
+    # The head's row stays locked until the commit. With a sequence, a later cursor could become visible first.
+    advance = update(cursors).where(cursors.c.name == HEAD).values(cursor=cursors.c.cursor + 1)
+    entry.cursor, entry.time_s = connection.execute(advance.returning(cursors.c.cursor)).scalar_one(), time.time()
+    row = {"cursor": entry.cursor, "id": entry.id, "stored_s": entry.time_s, "body": entry.SerializeToString()}
+    connection.execute(insert(updates), row)
+
+
+def after(connection: Connection, cursor: int) -> list[pb.Update]:
+    """The next few updates. Cursor 0 is before the first one that is kept."""
+    if cursor > (head := place(connection, HEAD)):
+        raise CursorError(f"the cursor {cursor} is past the end of the log, which is {head}")
+    query = select(updates.c.body).where(updates.c.cursor > cursor).order_by(updates.c.cursor).limit(_PAGE)
+    entries = [pb.Update.FromString(body) for body in connection.scalars(query)]
+    if 0 < cursor < head and (not entries or entries[0].cursor != cursor + 1):
+        raise CursorError(f"updates after the cursor {cursor} have expired; 0 starts from the first that is kept")
+    return entries
+
+
+def place(connection: Connection, name: str) -> int:
+    return int(connection.execute(select(cursors.c.cursor).where(cursors.c.name == name)).scalar_one())
+
+
+def move(connection: Connection, name: str, cursor: int) -> None:
+    connection.execute(update(cursors).where(cursors.c.name == name).values(cursor=cursor))
+
+
+def enrol(connection: Connection, readers: Collection[str]) -> None:
+    """A new reader starts from now. One that is back after a time away goes on from where it was, if that is kept."""
+    for name in readers:
+        insert_new(connection, cursors, name=name, cursor=place(connection, HEAD))
+        move(connection, name, max(place(connection, name), place(connection, _EXPIRED)))
+
+
+def expire(connection: Connection, before_s: float, readers: Collection[str], limit: int) -> int:
+    """Deletes from the start of the log, and never what one of `readers` has yet to get."""
+    old = connection.scalar(select(func.max(updates.c.cursor)).where(updates.c.stored_s < before_s)) or 0
+    expired = place(connection, _EXPIRED)
+    last = min(old, expired + limit, *(place(connection, name) for name in readers))
+    move(connection, _EXPIRED, max(last, expired))
+    return connection.execute(delete(updates).where(updates.c.cursor <= last)).rowcount

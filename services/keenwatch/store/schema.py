@@ -1,0 +1,95 @@
+"""The tables. Every change here needs a revision in `migrations/versions`.
+
+A `body` is a message of the public API, whose wire format never breaks. The columns beside it are for queries.
+Times are seconds since 1970, except `start_s` and `end_s`, which are on the stream's own clock.
+"""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+
+metadata = MetaData(naming_convention={"pk": "pk_%(table_name)s", "ix": "ix_%(table_name)s_%(column_0_N_name)s"})
+
+cameras = Table(
+    "cameras",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("url", Text, nullable=False),  # With its credentials.
+    Column("configured_url", Text),  # What the config file last gave; null for a camera from the API.
+    Column("options", LargeBinary, nullable=False),  # StreamOptions
+    Column("state", Integer, nullable=False),
+    Column("detail", Text, nullable=False),
+    Column("since_s", Double, nullable=False),
+)
+
+baselines = Table(
+    "baselines",
+    metadata,
+    Column("camera", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("learned", JSON, nullable=False),  # By question.
+)
+
+streams = Table(
+    "streams",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("name", Text, nullable=False),
+    Column("origin", Integer, nullable=False),
+    Index("ix_streams_name", "name", postgresql_using="hash"),  # A name can be too long for PostgreSQL's B-tree.
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("stream_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("start_s", Double, primary_key=True),
+    Column("end_s", Double, nullable=False),
+    Column("stored_s", Double, nullable=False, index=True),
+    Column("status", Integer, nullable=False),
+    Column("score", Double),
+    Column("probability", Double),
+    Column("margins", JSON, nullable=False),
+    Column("sequence", BigInteger, nullable=False),  # The low 64 bits, signed.
+    Column("caption", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+incidents = Table(
+    "incidents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("stream_id", BigInteger, nullable=False),
+    Column("stored_s", Double, nullable=False),
+    Column("verdict", Integer, nullable=False),
+    Column("open", Boolean, nullable=False),
+    Column("body", LargeBinary, nullable=False),  # StoredIncident
+    Index(None, "stored_s", "id"),
+    Index(None, "stream_id", "stored_s", "id"),
+    Index(None, "verdict", "stored_s", "id"),
+    Index(None, "open", "stored_s", "id"),
+)
+
+evidence = Table(
+    "evidence",
+    metadata,
+    Column("address", Text, primary_key=True),
+    Column("incident_id", Text, nullable=False, index=True),
+    Column("stored_s", Double, nullable=False, index=True),
+    Column("bytes", BigInteger, nullable=False),
+)
+
+updates = Table(
+    "updates",
+    metadata,
+    Column("cursor", BigInteger, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False, index=True, unique=True),
+    Column("stored_s", Double, nullable=False, index=True),
+    Column("body", LargeBinary, nullable=False),  # Update
+)
+
+# Places in the log: its head, the last update that has expired, and how far each alert target has got.
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("cursor", BigInteger, nullable=False),
+)

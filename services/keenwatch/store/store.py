@@ -1,0 +1,65 @@
+"""The database, the journal in front of it and the evidence folder, and the reads that need more than one of them."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from keenwatch.errors import NotFoundError, StoreError
+from keenwatch.store import incidents, log
+from keenwatch.store.database import Database
+from keenwatch.store.evidence import EvidenceFolder
+from keenwatch.store.journal import Journal
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+T = TypeVar("T")
+
+_POLL_S = 2.0  # Finds what another process has written. This one's own writes are found at once.
+_SNAPSHOTS_S = 1.0
+
+
+class Store:
+    def __init__(self, database_url: str, evidence_url: str) -> None:
+        self.database = Database(database_url)
+        self.evidence = EvidenceFolder(evidence_url)
+        self.journal = Journal(self.database, self._wake_followers)
+        self._committed = asyncio.Event()
+
+    async def write(self, change: Callable[..., T], *arguments: Any) -> T:
+        """For a caller who waits for the answer. Unlike the journal, it fails at once in an outage."""
+        result = await self.database.write(change, *arguments)
+        self._wake_followers()
+        return result
+
+    async def follow(self, cursor: int) -> AsyncGenerator[pb.Update, None]:
+        """Every update after `cursor`, without end. It reads the database alone, so what it gives is stored."""
+        while True:
+            committed = self._committed
+            for update in (updates := await self.database.read(log.after, cursor)):
+                cursor = update.cursor
+                # An alert without its picture is better than a late one.
+                with suppress(StoreError, TimeoutError):
+                    await asyncio.wait_for(self._load_snapshots(update.incident.incident), _SNAPSHOTS_S)
+                yield update
+            if not updates:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(committed.wait(), _POLL_S)
+
+    async def incident(self, incident_id: str) -> pb.StoredIncident:
+        stored = await self.database.read(incidents.get, incident_id)
+        await self._load_snapshots(stored)
+        return stored
+
+    async def clip(self, incident_id: str) -> bytes:
+        address = (await self.database.read(incidents.get, incident_id)).clip.address
+        if not address or not (data := await self.evidence.read(address)):
+            raise NotFoundError("the incident's clip is no longer kept" if address else "the incident has no clip yet")
+        return data
+
+    async def _load_snapshots(self, stored: pb.StoredIncident) -> None:
+        for snapshot in stored.incident.snapshots:
+            snapshot.jpeg = await self.evidence.read(snapshot.address) or b""
+
+    def _wake_followers(self) -> None:
+        self._committed.set()
+        self._committed = asyncio.Event()
