@@ -2,6 +2,8 @@ import os
 from pathlib import Path
 
 import pytest
+
+pytest_plugins = ["peers", "hosted"]
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)

@@ -11,15 +11,13 @@ from typing import Any, Self
 
 import grpc
 
+from keenwatch_client.channel import DEFAULT_ADDRESS, FilePath, connect
 from keenwatch_client.frames import Frame, to_ipc
+from keenwatch_client.management import AsyncManagement, Management
 from keenwatch_client.results import Results
 from keenwatch_client.v1 import keenwatch_pb2 as pb
-from keenwatch_client.v1.keenwatch_pb2_grpc import KeenwatchServiceStub
 
-DEFAULT_ADDRESS = "127.0.0.1:50051"
 _CHUNK_BYTES = 2**20
-_CHANNEL_OPTIONS = [("grpc.max_receive_message_length", 64 * 2**20)]
-_Stub: Any = KeenwatchServiceStub
 
 
 def _video_requests(path: str | os.PathLike[str], options: dict[str, Any]) -> Iterator[pb.AnalyzeVideoRequest]:
@@ -37,10 +35,10 @@ def _frame_request(frame: Frame, place: int) -> pb.AnalyzeFramesRequest:
     return pb.AnalyzeFramesRequest(frames=to_ipc(frame.to_batch(place)))
 
 
-class Client:
-    def __init__(self, address: str = DEFAULT_ADDRESS) -> None:
-        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
-        self._stub = _Stub(self._channel)
+class Client(Management):
+    def __init__(self, address: str = DEFAULT_ADDRESS, *, token: str | None = None, ca: FilePath | None = None) -> None:
+        """TLS is on if the address starts with `tls://`, or if `ca` names a certificate to trust."""
+        self._channel, self._stub = connect(grpc, address, token, ca)
 
     def __enter__(self) -> Self:
         return self
@@ -96,10 +94,9 @@ class Client:
             call.cancel()
 
 
-class AsyncClient:
-    def __init__(self, address: str = DEFAULT_ADDRESS) -> None:
-        self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
-        self._stub = _Stub(self._channel)
+class AsyncClient(AsyncManagement):
+    def __init__(self, address: str = DEFAULT_ADDRESS, *, token: str | None = None, ca: FilePath | None = None) -> None:
+        self._channel, self._stub = connect(grpc.aio, address, token, ca)
 
     async def __aenter__(self) -> Self:
         return self

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _BOX_FIELDS = ("time_s", "x1", "y1", "x2", "y2", "confidence")
-_INCIDENT_SCHEMA = pa.schema(
+INCIDENT_SCHEMA = pa.schema(
     [
         ("id", pa.string()),
         ("stream", pa.string()),
@@ -29,6 +29,22 @@ def enum_word(message: Any, field: str) -> str:
     """An enum field's value as a plain word: STATUS_SCORED is "scored"."""
     name: str = message.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number[getattr(message, field)].name
     return name.partition("_")[2].lower()
+
+
+def has_score(decision: pb.Decision) -> bool:
+    return decision.status not in (pb.Decision.STATUS_DROPPED, pb.Decision.STATUS_GAP)
+
+
+def incident_row(incident: pb.Incident, stream: str) -> dict[str, Any]:
+    return {
+        **{name: getattr(incident, name) for name in ("id", "start_s", "end_s", "opened_s", "peak")},
+        "stream": stream,
+        "verdict": enum_word(incident, "verdict"),
+        "rule": incident.rule or None,
+        "tags": list(incident.tags),
+        "description": incident.description,
+        "boxes": [{name: getattr(box, name) for name in _BOX_FIELDS} for box in incident.boxes],
+    }
 
 
 class Results:
@@ -81,19 +97,7 @@ class Results:
         return pa.table(columns)
 
     def incidents_arrow(self) -> pa.Table:
-        rows = [
-            {
-                **{name: getattr(incident, name) for name in ("id", "start_s", "end_s", "opened_s", "peak")},
-                "stream": self.stream,
-                "verdict": enum_word(incident, "verdict"),
-                "rule": incident.rule or None,
-                "tags": list(incident.tags),
-                "description": incident.description,
-                "boxes": [{name: getattr(box, name) for name in _BOX_FIELDS} for box in incident.boxes],
-            }
-            for incident in self.incidents
-        ]
-        return pa.Table.from_pylist(rows, _INCIDENT_SCHEMA)
+        return pa.Table.from_pylist([incident_row(each, self.stream) for each in self.incidents], INCIDENT_SCHEMA)
 
     def decisions_polars(self) -> "pl.DataFrame":
         return _to_polars(self.decisions_arrow())

@@ -34,7 +34,11 @@ def stored_incident_row(stored: pb.StoredIncident, *, pictures: bool = False) ->
         "open": stored.open,
         "interrupted": stored.interrupted,
         "snapshots": [
-            {"time_s": s.time_s, "address": s.address, **({"jpeg": base64.b64encode(s.jpeg).decode()} if pictures else {})}
+            {
+                "time_s": s.time_s,
+                "address": s.address,
+                **({"jpeg": base64.b64encode(s.jpeg).decode()} if pictures else {}),
+            }
             for s in stored.incident.snapshots
         ],
         "clip": clip if stored.HasField("clip") else None,

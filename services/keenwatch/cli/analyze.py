@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from keenwatch.cli.options import Config, ModelName, ProfileName, Videos
+from keenwatch.cli.options import (
+    Config,
+    Context,
+    ModelName,
+    ProfileName,
+    Rules,
+    Sensitivity,
+    SitePrior,
+    Videos,
+    named_rules,
+)
 from keenwatch.errors import InputError
 
 
@@ -25,13 +35,10 @@ def analyze(
     ] = None,
     scores_only: Annotated[bool, typer.Option("--scores-only", help="Stop after scores and incident times.")] = False,
     scorer: Annotated[Scorer | None, typer.Option(help="How to score.", show_default="the profile's")] = None,
-    site_prior: Annotated[str | None, typer.Option(help='What counts as abnormal: "suspicious or violent".')] = None,
-    context: Annotated[str | None, typer.Option(help='A line about the place: "This is a warehouse."')] = None,
-    sensitivity: Annotated[float | None, typer.Option(help="From -3 to 3. Higher alarms sooner.")] = None,
-    rule: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=TEXT", help='Also alarm on this: fence="someone climbs the fence".'),
-    ] = None,
+    site_prior: SitePrior = None,
+    context: Context = None,
+    sensitivity: Sensitivity = None,
+    rule: Rules = None,
     jobs: Annotated[int, typer.Option(min=1, help="Videos at once. More than one pays on a GPU or a cluster.")] = 1,
     config: Config = None,
     profile: ProfileName = None,
@@ -41,8 +48,6 @@ def analyze(
     from keenwatch.cli.batch import run_batch
     from keenwatch.settings import load_settings
 
-    if unnamed := [text for text in rule or () if "=" not in text]:
-        raise InputError(f"--rule needs a name, as in: --rule 'name={unnamed[0]}'")
     settings = load_settings(
         config,
         server=server,
@@ -52,7 +57,7 @@ def analyze(
         site_prior=site_prior,
         context=context,
         sensitivity=sensitivity,
-        rules=dict(text.split("=", 1) for text in rule or ()),
+        rules=named_rules(rule),
     )
     if settings.server and (profile or model):
         raise InputError("a server uses its own profile and model; give --profile and --model to `keenwatch serve`")

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import grpc
 
+from keenwatch.cli.connection import connection_to, reason
 from keenwatch.errors import InputError, LimitError
 from keenwatch.pipeline.service import Service
 from keenwatch.pipeline.stages import local_stages
@@ -49,11 +50,7 @@ class _Remote:
                 async for event in events:
                     yield event
         except grpc.aio.AioRpcError as error:
-            raise InputError(_reason(error)) from None
-
-
-def _reason(error: grpc.aio.AioRpcError) -> str:
-    return (error.details() or error.code().name).strip().splitlines()[-1]
+            raise InputError(reason(error)) from None
 
 
 @asynccontextmanager
@@ -64,9 +61,9 @@ async def backend_for(settings: Settings) -> AsyncIterator[Backend]:
         await asyncio.sleep(0)  # Lets a Ctrl-C that came while the model loaded take effect.
         yield _Local(service, await service.info())
         return
-    async with AsyncClient(settings.server) as client:
+    async with AsyncClient(**connection_to(settings)) as client:
         try:
             info = await client.info(_CONNECT_S)
         except grpc.aio.AioRpcError as error:
-            raise InputError(f"no Keenwatch server answers at {settings.server} ({error.code().name})") from None
+            raise InputError(reason(error, settings.server)) from None
         yield _Remote(client, info)

@@ -4,12 +4,15 @@ import sys
 
 import typer
 
+from keenwatch.cli import cameras, incidents
 from keenwatch.cli.analyze import analyze
 from keenwatch.cli.calibrate import calibrate
 from keenwatch.cli.evaluate import evaluate
+from keenwatch.cli.export import export
 from keenwatch.cli.replay import replay
 from keenwatch.cli.sample import sample
 from keenwatch.cli.serve import serve
+from keenwatch.cli.watch import watch
 from keenwatch.errors import InputError
 
 app = typer.Typer(
@@ -18,8 +21,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (analyze, serve, calibrate, evaluate, replay, sample):
+for command in (analyze, serve, watch, export, calibrate, evaluate, replay, sample):
     app.command()(command)
+app.add_typer(cameras.app, name="cameras")
+app.add_typer(incidents.app, name="incidents")
 
 
 def run() -> None:

@@ -1,6 +1,7 @@
 """`keenwatch serve`."""
 
 import signal
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -15,22 +16,24 @@ def serve(
     config: Config = None,
     profile: ProfileName = None,
     model: ModelName = None,
-    port: Annotated[int | None, typer.Option(help="The gRPC port, on loopback.", show_default="50051")] = None,
+    host: Annotated[
+        str | None, typer.Option(help="Where gRPC listens. Any but loopback needs a token.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[int | None, typer.Option(help="The gRPC port.", show_default="50051")] = None,
     http_port: Annotated[int | None, typer.Option(help="The HTTP port, on loopback.", show_default="8080")] = None,
     data: Annotated[Path | None, typer.Option(help="The server's own folder.", show_default="keenwatch-data")] = None,
 ) -> None:
-    """Start the five stages on an embedded Ray, and answer gRPC until interrupted."""
-    from keenwatch.isolation import LOOPBACK
+    """Start the five stages on an embedded Ray, watch the cameras, and answer gRPC until interrupted."""
+    from keenwatch.serving.door import Door
     from keenwatch.serving.launch import running
     from keenwatch.settings import load_settings
-    from keenwatch_client import Client
 
-    settings = load_settings(config, profile=profile, model=model, port=port, http_port=http_port, data=data)
-    with suppress(KeyboardInterrupt), running(settings):
+    settings = load_settings(config, profile=profile, model=model, host=host, port=port, http_port=http_port, data=data)
+    with suppress(KeyboardInterrupt), running(settings) as info:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Set after Ray's own, which exits at once.
-        address = f"{LOOPBACK}:{settings.port}"
-        with Client(address) as client:
-            info = client.info()
+        address = Door.of(settings).address
+        if not settings.host.is_loopback and not settings.tls:
+            print("keenwatch: without `tls`, the token and all footage cross the network in clear", file=sys.stderr)
         print(
             f"ready on {address}: profile {info.profile}, {info.model} on {info.device} in {info.precision}", flush=True
         )

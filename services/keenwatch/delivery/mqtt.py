@@ -37,17 +37,15 @@ class MqttCourier(Courier):
         broker, status = self._broker, home_assistant.status_topic(self._broker)
         self._retained = {}
         try:
-            async with (
-                aiomqtt.Client(
-                    broker.host,
-                    broker.port,
-                    username=broker.username,
-                    password=broker.password.get_secret_value() if broker.password else None,
-                    tls_context=ssl.create_default_context(cafile=broker.tls_ca) if broker.tls else None,
-                    will=aiomqtt.Will(status, "offline", qos=1, retain=True),
-                    keepalive=_KEEPALIVE_S,
-                ) as client
-            ):
+            async with aiomqtt.Client(
+                broker.host,
+                broker.port,
+                username=broker.username,
+                password=broker.password.get_secret_value() if broker.password else None,
+                tls_context=ssl.create_default_context(cafile=broker.tls_ca) if broker.tls else None,
+                will=aiomqtt.Will(status, "offline", qos=1, retain=True),
+                keepalive=_KEEPALIVE_S,
+            ) as client:
                 try:
                     await self._serve(client)
                 finally:
@@ -125,7 +123,7 @@ class MqttCourier(Courier):
             and stored.incident.verdict != pb.Incident.VERDICT_DISMISSED
             and stored.incident.id in self._shown
         }
-        messages = {}
+        messages: dict[str, str] = {}
         for name, camera in (await database.read(cameras.listed)).items():
             messages |= home_assistant.camera_discovery(broker, name)
             messages[home_assistant.camera_topic(broker, name, "state")] = enum_word(camera.public, "state")

@@ -27,7 +27,10 @@ class _Running:
     task: asyncio.Task[None]
 
     def matches(self, camera: StoredCamera | None) -> bool:
-        return camera is not None and (camera.url, camera.public.options) == (self.camera.url, self.camera.public.options)
+        return camera is not None and (camera.url, camera.public.options) == (
+            self.camera.url,
+            self.camera.public.options,
+        )
 
 
 class Fleet:

@@ -46,12 +46,29 @@ class Adaptation:
     down: float = 0.5
 
 
+@dataclass(frozen=True)
+class Learned:
+    """A running baseline's state. It is stored under these names."""
+
+    centre: float
+    spread: float
+    mean: float
+    weight: float
+
+
 class RunningBaseline:
     def __init__(self, start: Baseline, adaptation: Adaptation) -> None:
         self._start = start
         self._adaptation = adaptation
         self._mean = start.centre
         self._weight = adaptation.prior_decisions
+
+    @property
+    def learned(self) -> Learned:
+        return Learned(self._start.centre, self._start.spread, self._mean, self._weight)
+
+    def resume(self, learned: Learned) -> None:
+        self._start, self._mean, self._weight = Baseline(learned.centre, learned.spread), learned.mean, learned.weight
 
     def scale(self, threshold: float) -> Scale:
         """Measures spreads above `threshold`, which is itself in spreads above the camera's ordinary margin."""

@@ -20,9 +20,10 @@ _BLANK = np.full((512, 512, 3), 128, np.uint8)
 
 
 class Baselines:
-    def __init__(self, job: Job, running: Mapping[str, RunningBaseline]) -> None:
+    def __init__(self, job: Job, running: Mapping[str, RunningBaseline], keys: Mapping[str, str]) -> None:
         self._job = job
         self._running = running
+        self._keys = keys
         self._names = list(job.profile.propositions_for(job.camera))
 
     @classmethod
@@ -30,7 +31,7 @@ class Baselines:
         """`first` is the stream's first window."""
         profile, camera, policy = job.profile, job.camera, job.profile.calibration
         if policy.is_raw(profile.models.scoring) and camera.calibration is None:
-            return cls(job, {})
+            return cls(job, {}, {})
         known = known_baselines(profile.models.scoring, camera.calibration)
         propositions = profile.propositions_for(camera)
         preamble = profile.prompts.preamble(camera.context, camera.site_prior)
@@ -60,7 +61,13 @@ class Baselines:
             if name in nearest:
                 start = replace(nearest[name], centre=nearest[name].centre + margin - without_words[name])
             running[name] = RunningBaseline(start, policy.adaptation)
-        return cls(job, running)
+
+        # What a camera has learned holds for as long as its question does, unless it has been calibrated anew.
+        keys = {name: baseline_key(asked[name], len(first)) for name in asked}
+        for name, key in keys.items():
+            if (learned := job.learned.get(key)) and known.get(key) in (None, Baseline(learned.centre, learned.spread)):
+                running[name].resume(learned)
+        return cls(job, running, keys)
 
     def scales(self) -> dict[str, Scale]:
         profile, sensitivity = self._job.profile, self._job.camera.sensitivity
@@ -76,3 +83,4 @@ class Baselines:
     def learn(self, raw: Mapping[str, float]) -> None:
         for name in raw.keys() & self._running.keys():
             self._running[name].learn(raw[name])
+            self._job.learned[self._keys[name]] = self._running[name].learned

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from keenwatch.methods.calibration import Learned
 from keenwatch.pipeline.embeddings import Embeddings
 from keenwatch.pipeline.stages import Stages
 from keenwatch.profiles.camera import Camera
@@ -28,9 +29,15 @@ class Job:
     def __post_init__(self) -> None:
         self.embeddings = Embeddings(self.stages.encoder)
         self._events: asyncio.Queue[pb.Event | None] = asyncio.Queue(_UNREAD_EVENTS)
+        self.learned: dict[str, Learned] = {}
+        """Baselines by question. A camera's host hands them on from one job to the next."""
+        self.on_picture: Callable[[float, Picture], None] = lambda time_s, picture: None
+        """Called in the decoding thread. A host sets it to keep pictures for clips."""
 
     def render(self, frame: Frame) -> Picture:
-        return without_regions(frame.render(self.profile.sampling.max_pixels), self.camera.ignore)
+        picture = without_regions(frame.render(self.profile.sampling.max_pixels), self.camera.ignore)
+        self.on_picture(frame.time_s, picture)
+        return picture
 
     def sampler(self) -> Sampler:
         sampling = self.profile.sampling

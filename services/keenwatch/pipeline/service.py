@@ -47,6 +47,8 @@ class Service:
                 max_message_bytes=MAX_MESSAGE_BYTES,
                 max_upload_bytes=settings.max_upload_bytes,
                 max_streams=settings.max_streams,
+                max_cameras=settings.max_cameras,
+                max_watchers=settings.max_watchers,
             ),
             fingerprint=hashlib.sha256(repr(inputs).encode()).hexdigest()[:16],
         )

@@ -9,7 +9,7 @@ from keenwatch.pipeline.incident import Incident
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.propositions import PropositionScorer, Scored
 from keenwatch.pipeline.threads import each_in_thread
-from keenwatch.pipeline.windows import WindowCutter
+from keenwatch.pipeline.windows import Window, WindowCutter
 from keenwatch.video.pushed import PushedFrames
 from keenwatch.video.sampler import Sample
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -20,21 +20,34 @@ _HEALTH = {"ok": pb.Health.STATE_OK, "covered": pb.Health.STATE_COVERED, "frozen
 async def score_stream(
     job: Job, samples: AsyncIterator[Sample], *, patient: bool, on_scored: Callable[[Scored], None] = lambda _: None
 ) -> Incident | None:
+    return await score_windows(job, checked_windows(job, samples), patient=patient, on_scored=on_scored)
+
+
+async def checked_windows(job: Job, samples: AsyncIterator[Sample]) -> AsyncIterator[Window]:
+    """Emits the picture's health on the way."""
+    cutter, health = WindowCutter(job.profile), HealthMonitor()
+    async for sample in samples:
+        if state := health.step(sample.time_s, sample.thumbnail):
+            await job.emit(health=pb.Health(time_s=sample.time_s, state=_HEALTH[state]))
+        if window := cutter.push(sample):
+            yield window
+
+
+async def score_windows(
+    job: Job, windows: AsyncIterator[Window], *, patient: bool, on_scored: Callable[[Scored], None] = lambda _: None
+) -> Incident | None:
     """Returns once every incident is closed and reviewed, with the strongest one that stands."""
     desks = [Desk(job, channel, patient=patient) for channel in ("", *job.camera.rules)]
-    cutter, scorer, health = WindowCutter(job.profile), PropositionScorer(job), HealthMonitor()
+    scorer = PropositionScorer(job)
     try:
         async with asyncio.TaskGroup() as group:
             reviewers = [group.create_task(desk.work()) for desk in desks]
-            async for sample in samples:
-                if state := health.step(sample.time_s, sample.thumbnail):
-                    await job.emit(health=pb.Health(time_s=sample.time_s, state=_HEALTH[state]))
-                if window := cutter.push(sample):
-                    scored = await scorer.score(window, learn=not any(desk.is_open for desk in desks))
-                    await job.emit(decision=scored.message())
-                    on_scored(scored)
-                    for desk in desks:
-                        await desk.step(scored)
+            async for window in windows:
+                scored = await scorer.score(window, learn=not any(desk.is_open for desk in desks))
+                await job.emit(decision=scored.message())
+                on_scored(scored)
+                for desk in desks:
+                    await desk.step(scored)
             for desk in desks:
                 await desk.finish()
             for reviewer in reviewers:

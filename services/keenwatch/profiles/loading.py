@@ -25,7 +25,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     try:
         values = yaml.safe_load(read_text(path))
     except yaml.YAMLError as error:
-        raise InputError(f"{path}: not YAML: {' '.join(str(error).split())}") from None
+        said = [line for line in str(error).splitlines() if not line.startswith("    ")]  # A quoted line may be secret.
+        raise InputError(f"{path}: not YAML: {' '.join(' '.join(said).split())}") from None
     if not isinstance(values, dict | None) or not all(isinstance(key, str) for key in values or ()):
         raise InputError(f"{path}: expected settings written as `name: value`")
     return values or {}

@@ -60,7 +60,7 @@ def application(settings: Settings, profile: Profile, gpus: float) -> serve.Appl
         deployment: Any = serve.deployment(host).options(
             name=name,
             num_replicas=replicas.count,
-            max_ongoing_requests=_ONGOING_CALLS + settings.max_streams,
+            max_ongoing_requests=_ONGOING_CALLS + settings.max_streams + settings.max_watchers,
             ray_actor_options=resources,
             max_constructor_retry_count=1,
             graceful_shutdown_timeout_s=1,

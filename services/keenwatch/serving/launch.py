@@ -1,4 +1,4 @@
-"""Start the five deployments on an embedded Ray that stays on loopback."""
+"""Start the five deployments on an embedded Ray that stays on loopback. Only the gRPC port may listen elsewhere."""
 
 import logging
 import os
@@ -12,23 +12,30 @@ from keenwatch.errors import InputError
 from keenwatch.isolation import LOOPBACK, isolate_ray
 from keenwatch.limits import MAX_MESSAGE_BYTES
 from keenwatch.models.hub import fetch
+from keenwatch.serving.data import prepared
+from keenwatch.serving.door import Door
 from keenwatch.settings import Settings
+from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _OBJECT_STORE_BYTES = 512 * 2**20  # Only messages from the proxy pass through it; stage calls go over gRPC.
 _STAGE_MESSAGE_BYTES = 2**31 - 1
 
 
 @contextmanager
-def running(settings: Settings) -> Iterator[None]:
+def running(settings: Settings) -> Iterator[pb.GetInfoResponse]:
     """The system answers inside this context, and none of its processes outlives it."""
     profile = settings.resolved_profile()
-    for port in (settings.port, settings.http_port):
-        _check_free(port)
-    for name in profile.models.names:
-        fetch(name)  # Here, so that a failure is one line and the replicas find the files.
-    settings.uploads.mkdir(parents=True, exist_ok=True, mode=0o700)
-    # Directly under the temporary folder, since Ray's socket paths must be short.
-    with tempfile.TemporaryDirectory(prefix="kw", ignore_cleanup_errors=True) as home:
+    Door.of(settings).export()
+    if settings.camera_urls() and profile.scorer == "captions":
+        raise InputError("the caption scorer sees 5 s ahead, so it cannot watch a camera")
+    if settings.replicas.coordinator.count > 1:
+        raise InputError("replicas.coordinator.count must be 1: each Coordinator would watch every camera")
+    _check_free(str(settings.host), settings.port)
+    _check_free(LOOPBACK, settings.http_port)
+    # Ray's home is directly under the temporary folder, since its socket paths must be short.
+    with prepared(settings), tempfile.TemporaryDirectory(prefix="kw", ignore_cleanup_errors=True) as home:
+        for name in profile.models.names:
+            fetch(name)  # Here, so that a failure is one line and the replicas find the files.
         isolate_ray(Path(home))
         _tune()
         import ray
@@ -45,7 +52,7 @@ def running(settings: Settings) -> Iterator[None]:
                 include_dashboard=False,
                 object_store_memory=_OBJECT_STORE_BYTES,
                 logging_level=logging.ERROR,
-                runtime_env={"worker_process_setup_hook": "keenwatch.serving.hooks.bind_to_loopback"},
+                runtime_env={"worker_process_setup_hook": "keenwatch.serving.hooks.guard_listeners"},
             )
             logs = {"log_level": "WARNING", "enable_access_log": False}
             servicers = [
@@ -59,17 +66,17 @@ def running(settings: Settings) -> Iterator[None]:
             )
             app = application(settings, profile, ray.cluster_resources().get("GPU", 0))
             try:
-                serve.run(app, name=APPLICATION, logging_config=logs)
+                coordinator = serve.run(app, name=APPLICATION, logging_config=logs)
             except RuntimeError as error:
                 raise InputError(f"the stages did not start: {str(error).strip().splitlines()[-1]}") from error
-            yield
+            yield coordinator.GetInfo.remote(pb.GetInfoRequest()).result()
         finally:
             ray.shutdown()
 
 
-def _check_free(port: int) -> None:
+def _check_free(host: str, port: int) -> None:
     try:
-        socket.create_server((LOOPBACK, port)).close()
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
         raise InputError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None
 

@@ -49,6 +49,10 @@ def place(connection: Connection, name: str) -> int:
     return int(connection.execute(select(cursors.c.cursor).where(cursors.c.name == name)).scalar_one())
 
 
+def places(connection: Connection) -> dict[str, int]:
+    return {row.name: row.cursor for row in connection.execute(select(cursors))}
+
+
 def move(connection: Connection, name: str, cursor: int) -> None:
     connection.execute(update(cursors).where(cursors.c.name == name).values(cursor=cursor))
 

@@ -27,6 +27,10 @@ def fitted_size(width: int, height: int, max_pixels: int) -> tuple[int, int]:
     return max(1, int(width * scale)), max(1, int(height * scale))
 
 
+def resized_like(picture: Picture, other: Picture) -> Picture:
+    return np.asarray(Image.fromarray(picture).resize((other.shape[1], other.shape[0]), Image.Resampling.BICUBIC))
+
+
 def thumbnail(picture: Picture) -> Thumbnail:
     """A small grey square. Averaging into it removes most sensor noise."""
     grey = Image.fromarray(picture).convert("L").convert("F")

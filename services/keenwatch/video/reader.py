@@ -45,7 +45,7 @@ class VideoFile:
             self._file.close()
             raise
         self._stream = self._video_streams(self._container)[0]
-        self._reformatter = VideoReformatter()
+        self._render = Renderer(self._stream)
         self.frames = 0
         self.end_s = 0.0
         self.damage: str | None = None
@@ -131,7 +131,13 @@ class VideoFile:
                 return self.end_s < hours * 3600 + minutes * 60 + seconds - start - 1
         return False
 
-    def _render(self, decoded: av.VideoFrame, max_pixels: int) -> Picture:
+
+class Renderer:
+    def __init__(self, stream: av.VideoStream) -> None:
+        self._stream = stream
+        self._reformatter = VideoReformatter()
+
+    def __call__(self, decoded: av.VideoFrame, max_pixels: int) -> Picture:
         shown_width = round(decoded.width * (self._stream.sample_aspect_ratio or 1))
         width, height = fitted_size(max(1, shown_width), decoded.height, max_pixels)
         rgb = self._reformatter.reformat(decoded, width, height, "rgb24", interpolation="BICUBIC").to_ndarray()

@@ -1,0 +1,37 @@
+"""Open a channel, with TLS and a token if they are given."""
+
+import os
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import grpc
+
+from keenwatch_client.v1.keenwatch_pb2_grpc import KeenwatchServiceStub
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+FilePath = str | os.PathLike[str]
+
+_OPTIONS = [
+    ("grpc.max_receive_message_length", 64 * 2**20),
+    ("grpc.max_reconnect_backoff_ms", 5000),  # The default grows to two minutes.
+    (
+        "grpc.keepalive_time_ms",
+        360_000,
+    ),  # A quiet Watch notices a server that has vanished. Servers refuse under 5 min.
+    ("grpc.http2.max_pings_without_data", 0),
+]
+_Stub: Any = KeenwatchServiceStub
+
+
+def connect(api: Any, address: str, token: str | None, ca: FilePath | None) -> tuple[Any, Any]:
+    """A channel and its stub. `api` is `grpc` or `grpc.aio`."""
+    if ca or address.startswith("tls://"):
+        trusted = grpc.ssl_channel_credentials(Path(ca).read_bytes() if ca else None)
+        channel = api.secure_channel(address.removeprefix("tls://"), trusted, _OPTIONS)
+    else:
+        channel = api.insecure_channel(address, _OPTIONS)
+    metadata = [("authorization", f"Bearer {token}")] if token else None
+    calls = {name: partial(call, metadata=metadata) for name, call in vars(_Stub(channel)).items()}
+    return channel, SimpleNamespace(**calls)

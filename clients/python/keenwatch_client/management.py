@@ -1,0 +1,126 @@
+"""The clients' calls for cameras and for what is stored. Lists fetch their pages as they are read.
+
+`**options` are the fields of `StreamOptions`, and `**filters` those of the list's request.
+"""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
+from typing import Any, cast
+
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+_TIMEOUT_S = 60
+
+
+def _adding(name: str, url: str, username: str, password: str, options: dict[str, Any]) -> pb.AddCameraRequest:
+    source = pb.CameraSource(url=url, username=username, password=password)
+    return pb.AddCameraRequest(name=name, source=source, options=pb.StreamOptions(**options))
+
+
+class Management:
+    _stub: Any
+
+    def status(self) -> pb.GetStatusResponse:
+        return cast(pb.GetStatusResponse, self._call("GetStatus", pb.GetStatusRequest()))
+
+    def add_camera(self, name: str, url: str, *, username: str = "", password: str = "", **options: Any) -> pb.Camera:
+        return cast(pb.Camera, self._call("AddCamera", _adding(name, url, username, password, options)).camera)
+
+    def update_camera(
+        self, name: str, *, source: pb.CameraSource | None = None, options: pb.StreamOptions | None = None
+    ) -> pb.Camera:
+        request = pb.UpdateCameraRequest(name=name, source=source, options=options)
+        return cast(pb.Camera, self._call("UpdateCamera", request).camera)
+
+    def remove_camera(self, name: str) -> None:
+        self._call("RemoveCamera", pb.RemoveCameraRequest(name=name))
+
+    def cameras(self) -> list[pb.Camera]:
+        return list(self._call("ListCameras", pb.ListCamerasRequest()).cameras)
+
+    def incidents(self, **filters: Any) -> Iterator[pb.StoredIncident]:
+        return self._pages("ListIncidents", pb.ListIncidentsRequest(**filters), "incidents")
+
+    def incident(self, incident_id: str) -> pb.StoredIncident:
+        return cast(pb.StoredIncident, self._call("GetIncident", pb.GetIncidentRequest(id=incident_id)).incident)
+
+    def clip(self, incident_id: str) -> bytes:
+        return b"".join(part.chunk for part in self._call("GetClip", pb.GetClipRequest(incident_id=incident_id)))
+
+    def decisions(self, **filters: Any) -> Iterator[pb.StoredDecision]:
+        return self._pages("ListDecisions", pb.ListDecisionsRequest(**filters), "decisions")
+
+    def watch(self, since: int | None = None, *, timeout: float | None = None) -> Generator[pb.Update, None, None]:
+        call = self._stub.Watch(pb.WatchRequest(since=since), timeout=timeout)
+        try:
+            yield from (response.update for response in call)
+        finally:
+            call.cancel()
+
+    def _call(self, method: str, request: Any) -> Any:
+        return getattr(self._stub, method)(request, timeout=_TIMEOUT_S)
+
+    def _pages(self, method: str, request: Any, field: str) -> Iterator[Any]:
+        while True:
+            page = self._call(method, request)
+            yield from getattr(page, field)
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+
+class AsyncManagement:
+    _stub: Any
+
+    async def status(self) -> pb.GetStatusResponse:
+        return cast(pb.GetStatusResponse, await self._call("GetStatus", pb.GetStatusRequest()))
+
+    async def add_camera(
+        self, name: str, url: str, *, username: str = "", password: str = "", **options: Any
+    ) -> pb.Camera:
+        return cast(pb.Camera, (await self._call("AddCamera", _adding(name, url, username, password, options))).camera)
+
+    async def update_camera(
+        self, name: str, *, source: pb.CameraSource | None = None, options: pb.StreamOptions | None = None
+    ) -> pb.Camera:
+        request = pb.UpdateCameraRequest(name=name, source=source, options=options)
+        return cast(pb.Camera, (await self._call("UpdateCamera", request)).camera)
+
+    async def remove_camera(self, name: str) -> None:
+        await self._call("RemoveCamera", pb.RemoveCameraRequest(name=name))
+
+    async def cameras(self) -> list[pb.Camera]:
+        return list((await self._call("ListCameras", pb.ListCamerasRequest())).cameras)
+
+    def incidents(self, **filters: Any) -> AsyncIterator[pb.StoredIncident]:
+        return self._pages("ListIncidents", pb.ListIncidentsRequest(**filters), "incidents")
+
+    async def incident(self, incident_id: str) -> pb.StoredIncident:
+        response = await self._call("GetIncident", pb.GetIncidentRequest(id=incident_id))
+        return cast(pb.StoredIncident, response.incident)
+
+    async def clip(self, incident_id: str) -> bytes:
+        parts = self._call("GetClip", pb.GetClipRequest(incident_id=incident_id))
+        return b"".join([part.chunk async for part in parts])
+
+    def decisions(self, **filters: Any) -> AsyncIterator[pb.StoredDecision]:
+        return self._pages("ListDecisions", pb.ListDecisionsRequest(**filters), "decisions")
+
+    async def watch(self, since: int | None = None, *, timeout: float | None = None) -> AsyncGenerator[pb.Update, None]:
+        call = self._stub.Watch(pb.WatchRequest(since=since), timeout=timeout)
+        try:
+            async for response in call:
+                yield response.update
+        finally:
+            call.cancel()
+
+    def _call(self, method: str, request: Any) -> Any:
+        return getattr(self._stub, method)(request, timeout=_TIMEOUT_S)
+
+    async def _pages(self, method: str, request: Any, field: str) -> AsyncIterator[Any]:
+        while True:
+            page = await self._call(method, request)
+            for item in getattr(page, field):
+                yield item
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token

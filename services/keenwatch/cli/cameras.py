@@ -1,0 +1,105 @@
+"""`keenwatch cameras`."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from keenwatch.cli.options import Config, Context, Rules, Sensitivity, Server, SitePrior, named_rules
+from keenwatch.errors import InputError
+
+app = typer.Typer(help="Manage a running server's cameras.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="Letters, digits, _ and -.")]
+Username = Annotated[str, typer.Option(help="In place of the one in the URL.")]
+Password = Annotated[
+    str, typer.Option(envvar="KEENWATCH_CAMERA_PASSWORD", help="As it is, with no encoding.", show_default=False)
+]
+
+
+@app.command()
+def add(
+    name: Name,
+    url: Annotated[str, typer.Argument(help="RTSP, RTMP, HLS, or MJPEG over HTTP.")],
+    username: Username = "",
+    password: Password = "",
+    site_prior: SitePrior = None,
+    context: Context = None,
+    sensitivity: Sensitivity = None,
+    rule: Rules = None,
+    server: Server = None,
+    config: Config = None,
+) -> None:
+    """Start watching a camera. The server remembers it."""
+    from keenwatch.cli.connection import connected
+
+    options: dict[str, Any] = {"site_prior": site_prior, "context": context, "sensitivity": sensitivity}
+    rules = [{"name": rule_name, "text": text} for rule_name, text in named_rules(rule).items()]
+    with connected(config, server) as client:
+        camera = client.add_camera(name, url, username=username, password=password, rules=rules, **options)
+    print(f"Added {camera.name}: {camera.url}")
+
+
+@app.command()
+def change(
+    name: Name,
+    url: Annotated[str | None, typer.Option(help="A new source. Give its credentials again.")] = None,
+    username: Username = "",
+    password: Password = "",
+    site_prior: SitePrior = None,
+    context: Context = None,
+    sensitivity: Sensitivity = None,
+    rule: Rules = None,
+    server: Server = None,
+    config: Config = None,
+) -> None:
+    """Change a camera. What is not given stays as it is, and `--rule NAME=` removes a rule."""
+    from keenwatch.cli.connection import connected
+    from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+    if (username or password) and not url:
+        raise InputError("new credentials need --url too")
+    source = pb.CameraSource(url=url, username=username, password=password) if url else None
+    with connected(config, server) as client:
+        options = next((camera.options for camera in client.cameras() if camera.name == name), pb.StreamOptions())
+        options.MergeFrom(pb.StreamOptions(site_prior=site_prior, context=context, sensitivity=sensitivity))
+        rules = {each.name: each.text for each in options.rules} | named_rules(rule)
+        del options.rules[:]
+        options.rules.extend(pb.Rule(name=rule_name, text=text) for rule_name, text in rules.items() if text)
+        camera = client.update_camera(name, source=source, options=options)
+    print(f"Changed {camera.name}: {camera.url}")
+
+
+@app.command("list")
+def list_cameras(
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+    server: Server = None,
+    config: Config = None,
+) -> None:
+    """Show each camera and its state, and any trouble with storage or alerts."""
+    from keenwatch.cli.connection import connected
+    from keenwatch_client.results import enum_word
+
+    with connected(config, server) as client:
+        for part in client.status().parts:
+            if part.error:
+                print(f"{part.name}: {part.error} ({part.waiting} waiting)", file=sys.stderr)
+        cameras = client.cameras()
+    width = max((len(camera.name) for camera in cameras), default=0)
+    for camera in cameras:
+        row = {"name": camera.name, "state": enum_word(camera, "state"), "url": camera.url, "detail": camera.detail}
+        line = f"{camera.name:{width}}  {row['state']:10}  {camera.url}  {camera.detail}".rstrip()
+        print(json.dumps({**row, "since_s": camera.since_s}) if as_json else line)
+    if not cameras:
+        print("There are no cameras. Add one with: keenwatch cameras add NAME URL", file=sys.stderr)
+
+
+@app.command()
+def remove(name: Name, server: Server = None, config: Config = None) -> None:
+    """Stop watching a camera. Its incidents stay."""
+    from keenwatch.cli.connection import connected
+
+    with connected(config, server) as client:
+        client.remove_camera(name)
+    print(f"Removed {name}")

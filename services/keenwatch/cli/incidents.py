@@ -1,0 +1,47 @@
+"""`keenwatch incidents`."""
+
+import json
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from keenwatch.cli.options import Config, Server
+from keenwatch.errors import InputError
+
+app = typer.Typer(help="Look at a running server's incidents.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_incidents(
+    stream: Annotated[str, typer.Option(help="Only this camera's or recording's.")] = "",
+    limit: Annotated[int, typer.Option(min=1)] = 20,
+    server: Server = None,
+    config: Config = None,
+) -> None:
+    """Print the newest incidents as JSON lines."""
+    from keenwatch.cli.connection import connected
+    from keenwatch_client.updates import stored_incident_row
+
+    with connected(config, server) as client:
+        for stored in islice(client.incidents(stream=stream), limit):
+            print(json.dumps(stored_incident_row(stored)))
+
+
+@app.command()
+def clip(
+    incident: Annotated[str, typer.Argument(help="The incident's id.")],
+    out: Annotated[Path, typer.Argument(help="The MP4 file to write.")],
+    server: Server = None,
+    config: Config = None,
+) -> None:
+    """Save an incident's clip."""
+    from keenwatch.cli.connection import connected
+
+    with connected(config, server) as client:
+        data = client.clip(incident)
+    try:
+        out.write_bytes(data)
+    except OSError as error:
+        raise InputError(f"{out}: {error.strerror}") from None

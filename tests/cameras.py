@@ -1,0 +1,98 @@
+"""Cameras that misbehave on request. Each sends a `Scene` in real time."""
+
+import itertools
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import av
+import numpy as np
+from PIL import Image
+
+from keenwatch.video.pictures import to_jpeg
+from peers import WebServer, respond
+from scripted import picture
+
+CLOCK_RATE = 90_000
+CALM, ALARMING = -3, 3
+
+
+@dataclass
+class Scene:
+    """A test changes these while the camera runs."""
+
+    level: float = CALM
+    size: tuple = (64, 64)
+    interval_s: float = 0.1
+    stalled: bool = False
+    draw: object = None
+    """Gives the picture for a frame's number, in place of the changing picture."""
+    first_stamp: int = 0
+    stamp_rate: float = 1
+    """How fast the camera's clock runs."""
+    over: threading.Event = field(default_factory=threading.Event)
+
+    def pictures(self):
+        for index in itertools.count():
+            if self.over.wait(self.interval_s):
+                return
+            if not self.stalled:
+                image = self.draw(index) if self.draw else picture(self.level, index)
+                yield np.asarray(Image.fromarray(image).resize(self.size, Image.Resampling.NEAREST))
+
+    def encode_to(self, target, **options):
+        """Starts the container afresh whenever the size or the first timestamp changes, as a camera would."""
+        for (size, first_stamp), images in itertools.groupby(self.pictures(), lambda i: (i.shape, self.first_stamp)):
+            with av.open(target, "w", **options) as container:
+                stream = container.add_stream("libx264", 25, {"preset": "ultrafast", "tune": "zerolatency", "g": "5"})
+                stream.height, stream.width = size[:2]
+                stream.codec_context.time_base = Fraction(1, CLOCK_RATE)
+                started_s = time.monotonic()
+                for image in images:
+                    frame = av.VideoFrame.from_ndarray(image, "rgb24")
+                    frame.time_base = Fraction(1, CLOCK_RATE)
+                    frame.pts = first_stamp + round((time.monotonic() - started_s) * self.stamp_rate * CLOCK_RATE)
+                    container.mux(stream.encode(frame))
+
+
+class HttpCamera(WebServer):
+    """MJPEG, or H.264 in MPEG-TS."""
+
+    def __init__(self, codec="mjpeg", **scene):
+        self.scene, self.codec, self.connections = Scene(**scene), codec, 0
+        super().__init__()
+
+    def answer(self, request):
+        self.connections += 1
+        if self.codec == "h264":
+            respond(request)
+            with suppress(av.FFmpegError):
+                self.scene.encode_to(request.wfile, format="mpegts", options={"flush_packets": "1"})
+            return
+        respond(request, content_type="multipart/x-mixed-replace; boundary=frame")
+        for jpeg in map(to_jpeg, self.scene.pictures()):
+            head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+            request.wfile.write(head.encode() + jpeg + b"\r\n")
+
+    def __exit__(self, *details):
+        self.scene.over.set()
+        super().__exit__(*details)
+
+
+class Publisher:
+    """Publishes to an RTSP server for as long as its context lasts."""
+
+    def __init__(self, url, **scene):
+        self.scene = Scene(**scene)
+        options = {"format": "rtsp", "options": {"rtsp_transport": "tcp"}}
+        self._thread = threading.Thread(target=self.scene.encode_to, args=[url], kwargs=options, daemon=True)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self.scene.over.set()
+        self._thread.join()

@@ -1,0 +1,171 @@
+"""The Coordinator's servicer behind a plain gRPC server in this process, with the scripted engine and quick timings."""
+
+import asyncio
+import inspect
+import io
+import json
+import time
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import av
+import grpc
+import pytest
+
+from keenwatch.errors import InputError
+from keenwatch.profiles.loading import merged
+from keenwatch.serving.data import prepared
+from keenwatch.serving.door import Door
+from keenwatch.serving.servicer import Servicer
+from keenwatch.serving.system import System
+from keenwatch_client import AsyncClient
+from keenwatch_client.results import enum_word
+from keenwatch_client.updates import update_json
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+from keenwatch_client.v1.keenwatch_pb2_grpc import add_KeenwatchServiceServicer_to_server
+from peers import PATIENCE_S, unused_port
+from scripted import service
+
+QUICK = {
+    "tuning": {
+        "sampling": {"per_second": 8},
+        "window": {"every_s": 0.25, "spacing_s": 0.25},
+        "incidents": {"hold_s": 0.5},
+    },
+    # Generous, so that a busy machine neither drops a window nor takes a camera for stalled.
+    "live": {"longest_retry_s": 0.5, "max_delay_s": 60, "stall_s": 30},
+    "clips": {"before_s": 0.5, "after_s": 0.25},
+}
+
+
+async def eventually(condition):
+    """The condition's first true value. It may be a coroutine function."""
+    deadline = time.monotonic() + PATIENCE_S
+    while True:
+        result = condition()
+        if result := await result if inspect.isawaitable(result) else result:
+            return result
+        assert time.monotonic() < deadline, "the condition never held"
+        await asyncio.sleep(0.05)
+
+
+async def refusal(call):
+    """The status code and message of a call that must fail."""
+    with pytest.raises(grpc.aio.AioRpcError) as caught:
+        await (anext(call) if inspect.isasyncgen(call) else call)
+    return caught.value.code().name, caught.value.details()
+
+
+def frames_of(clip):
+    with av.open(io.BytesIO(clip)) as container:
+        assert container.streams.video[0].codec_context.name == "h264"
+        return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+
+
+def level_of(image):
+    return (image[..., 0].mean() - 128) / 20
+
+
+@dataclass
+class Host:
+    system: System
+    client: AsyncClient
+    address: str
+
+    async def log(self, kind=None, **fields):
+        """The whole log, through Watch, as `keenwatch watch` would print it."""
+        found, head = [], (await self.client.status()).cursor
+        if head:
+            async for update in self.client.watch(0):
+                found.append(json.loads(update_json(update, pictures=True)))
+                if update.cursor >= head:
+                    break
+        wanted = fields | ({"kind": kind} if kind else {})
+        return [entry for entry in found if wanted.items() <= entry.items()]
+
+    async def logged(self, kind=None, count=1, **fields):
+        async def enough():
+            return found if len(found := await self.log(kind, **fields)) >= count else None
+
+        return await eventually(enough)
+
+    async def camera(self, state, name="door", detail=""):
+        async def found():
+            for camera in await self.client.cameras():
+                if (camera.name, enum_word(camera, "state")) == (name, state) and detail in camera.detail:
+                    return camera
+
+        return await eventually(found)
+
+    async def decisions(self, name="door", **filters):
+        return [stored.decision async for stored in self.client.decisions(stream=name, page_size=1000, **filters)]
+
+    async def scored(self, count=1, name="door"):
+        """Waits for this many new scored decisions."""
+        since_s = time.time()
+
+        async def enough():
+            scored = [d for d in await self.decisions(name, since_s=since_s) if d.status == pb.Decision.STATUS_SCORED]
+            return scored if len(scored) >= count else None
+
+        return await eventually(enough)
+
+    async def incident(self, scene, name="door"):
+        """Makes one happen, and gives its updates once the last has been logged."""
+        before = {entry["id"] for entry in await self.log("incident")}
+        await self.scored(4, name)
+        scene.level = 3
+        opened = await self.logged("incident", len(before) + 1, change="opened")
+        (incident_id,) = {entry["id"] for entry in opened} - before
+        scene.level = -3
+        for change in ("closed", "reviewed", "clip_saved"):
+            await self.logged(id=incident_id, change=change)
+        return await self.log(id=incident_id)
+
+
+def _as_serve_calls_it(method):
+    """Serve passes the context only where it is asked for, and sends the status that was set before an error."""
+    count = len(inspect.signature(method).parameters)
+
+    async def streaming(*arguments):
+        with suppress(InputError):
+            async for response in method(*arguments[:count]):
+                yield response
+
+    async def unary(*arguments):
+        try:
+            return await method(*arguments[:count])
+        except InputError:
+            await arguments[1].abort(arguments[1].code(), arguments[1].details())
+
+    return streaming if inspect.isasyncgenfunction(method) else unary
+
+
+@asynccontextmanager
+async def hosted(data, engine=None, quick=True, **options):
+    options = merged(QUICK if quick else {}, {"port": unused_port(), **options}, remove=False)
+    scripted = service(engine, data=data, **options)
+    settings = scripted._settings
+    with prepared(settings):
+        system, door = System(settings, scripted), Door.of(settings)
+        servicer, server = Servicer(system), grpc.aio.server(interceptors=door.interceptors)
+        names = pb.DESCRIPTOR.services_by_name["KeenwatchService"].methods_by_name
+        calls = SimpleNamespace(**{name: _as_serve_calls_it(getattr(servicer, name)) for name in names})
+        add_KeenwatchServiceServicer_to_server(calls, server)
+        door.open_on(server)
+        await system.start()
+        await server.start()
+        try:
+            async with AsyncClient(door.address, token=options.get("token"), ca=settings.server_ca) as client:
+                yield Host(system, client, door.address)
+            system.check()
+        finally:
+            await server.stop(None)
+            await system.stop()
+
+
+@pytest.fixture
+async def host(tmp_path):
+    async with hosted(tmp_path / "data") as running:
+        yield running
