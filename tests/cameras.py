@@ -57,6 +57,10 @@ class Scene:
                     container.mux(stream.encode(frame))
 
 
+def jpeg_part(jpeg):
+    return b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(jpeg), jpeg)
+
+
 class HttpCamera(WebServer):
     """MJPEG, or H.264 in MPEG-TS."""
 
@@ -73,8 +77,7 @@ class HttpCamera(WebServer):
             return
         respond(request, content_type="multipart/x-mixed-replace; boundary=frame")
         for jpeg in map(to_jpeg, self.scene.pictures()):
-            head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
-            request.wfile.write(head.encode() + jpeg + b"\r\n")
+            request.wfile.write(jpeg_part(jpeg))
 
     def __exit__(self, *details):
         self.scene.over.set()

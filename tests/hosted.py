@@ -95,6 +95,7 @@ class Host:
             for camera in await self.client.cameras():
                 if (camera.name, enum_word(camera, "state")) == (name, state) and detail in camera.detail:
                     return camera
+            return None
 
         return await eventually(found)
 

@@ -153,7 +153,9 @@ class Postgres(Process):
         initdb = [program("initdb"), "-D", ".", "-U", "postgres", "-E", "UTF8", "--no-sync", "--no-locale"]
         subprocess.run(initdb, check=True, capture_output=True, **options)
         port = unused_port()
-        super().__init__(port, [program("postgres"), "-D", ".", "-h", "127.0.0.1", "-k", "", "-p", str(port)], **options)
+        super().__init__(
+            port, [program("postgres"), "-D", ".", "-h", "127.0.0.1", "-k", "", "-p", str(port)], **options
+        )
 
     def _url(self, database="postgres"):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"

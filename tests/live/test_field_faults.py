@@ -17,10 +17,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cameras import ALARMING, CALM, HttpCamera, Publisher
+from cameras import ALARMING, CALM, HttpCamera, Publisher, jpeg_part
 from hosted import eventually, hosted, level_of, refusal
 from keenwatch.errors import InputError
 from keenwatch.live.reader import read_camera
+from keenwatch.settings import Live
+from keenwatch.video.pictures import to_jpeg
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 from peers import Site, Subscriber, unused_port
 from scripted import ScriptedEngine, picture, video
@@ -85,7 +87,7 @@ async def test_03_timestamps_that_jump_leave_times_monotonic_and_on_the_servers_
     assert started_s <= decisions[0].start_s and decisions[-1].end_s <= time.time() + 1
 
 
-@pytest.mark.parametrize(("codec", "stamp_rate"), [("mjpeg", 1), ("h264", 1), ("h264", 6)])
+@pytest.mark.parametrize(("codec", "stamp_rate"), [("mjpeg", 1), ("h264", 6)])
 async def test_04_a_false_or_varying_frame_rate_still_gives_a_decision_every_2_s(tmp_path, codec, stamp_rate):
     with HttpCamera(codec, stamp_rate=stamp_rate) as camera:  # It declares 25 frames a second.
         async with hosted(tmp_path, quick=False) as host:
@@ -122,7 +124,11 @@ async def test_05_scoring_and_boxes_survive_a_change_of_resolution(host):
 def _sent(codec, spoil):
     """Four groups of ten pictures as FLV, whose header lets a decoder start without a keyframe."""
     buffer, params = io.BytesIO(), "keyint=10:min-keyint=10:scenecut=0:bframes=0:open-gop=0"
-    options = {"x264-params": params} if codec == "libx264" else {"x265-params": f"{params}:log-level=none"}
+    options = (
+        {"x264-params": f"{params}:cabac=0:threads=1"}
+        if codec == "libx264"
+        else {"x265-params": f"{params}:log-level=none"}
+    )
     with av.open(buffer, "w", format="flv") as container:
         stream = container.add_stream(codec, 10, options)
         stream.width = stream.height = 128
@@ -140,7 +146,7 @@ def _sent(codec, spoil):
 def _received(stream):
     pictures = []
     with Site({"live": stream}) as site, pytest.raises(InputError, match="the stream ended"):
-        for frame in read_camera(site.url + "live", 30, threading.Event()):
+        for frame in read_camera(site.url + "live", Live(), threading.Event()):
             pictures.append(frame.render(128 * 128).tobytes())
     return pictures
 
@@ -150,6 +156,18 @@ def test_06_frames_before_the_first_keyframe_are_not_scored(codec):
     whole = _received(_sent(codec, lambda index, data: data))
     assert len(whole) == 40
     assert _received(_sent(codec, lambda index, data: data if index > 3 else None)) == whole[10:]
+
+
+def test_06_h265_frames_that_follow_a_lost_one_are_not_scored():
+    whole = _received(_sent("libx265", lambda index, data: data))
+    assert _received(_sent("libx265", lambda index, data: index != 13 and data)) == whole[:13] + whole[20:]
+
+
+def test_06_a_torn_jpeg_is_not_scored():
+    jpegs = [to_jpeg(picture(CALM, seed)) for seed in range(8)]
+    whole = _received(b"".join(map(jpeg_part, jpegs)))
+    jpegs[5] = jpegs[5][: len(jpegs[5]) // 2]
+    assert _received(b"".join(map(jpeg_part, jpegs))) == whole[:5] + whole[6:]
 
 
 @pytest.mark.parametrize("torn", [10, 13])

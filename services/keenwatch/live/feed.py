@@ -9,6 +9,7 @@ from typing import Self
 from keenwatch.errors import InputError
 from keenwatch.live.reader import read_camera
 from keenwatch.pipeline.job import Job
+from keenwatch.settings import Live
 from keenwatch.video.clips import Reel
 from keenwatch.video.sampler import Sample, Sampler
 
@@ -16,8 +17,8 @@ _UNREAD_SAMPLES = 120
 
 
 class Feed:
-    def __init__(self, job: Job, url: str, stall_s: float, reel: Reel) -> None:
-        self._job, self._url, self._stall_s, self._reel = job, url, stall_s, reel
+    def __init__(self, job: Job, url: str, live: Live, reel: Reel) -> None:
+        self._job, self._url, self._live, self._reel = job, url, live, reel
         self._loop = asyncio.get_running_loop()
         self._samples: asyncio.Queue[Sample | None] = asyncio.Queue()
         self._stop = threading.Event()
@@ -40,7 +41,7 @@ class Feed:
         job = self._job
         sampler = Sampler(1 / job.profile.sampling.per_second, job.render)  # By time, whatever the profile says.
         try:
-            for frame in read_camera(self._url, self._stall_s, self._stop):
+            for frame in read_camera(self._url, self._live, self._stop):
                 if self._samples.qsize() > _UNREAD_SAMPLES:
                     raise InputError("the server cannot keep up with what it has to store")
                 if self._reel.wants(frame.time_s):

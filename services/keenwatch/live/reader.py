@@ -11,6 +11,7 @@ from keenwatch.errors import InputError
 from keenwatch.limits import MAX_FRAME_SIDE
 from keenwatch.live.clock import CameraClock
 from keenwatch.live.source import ffmpeg_options
+from keenwatch.settings import Live
 from keenwatch.video.pictures import check_size
 from keenwatch.video.reader import Frame, Renderer
 
@@ -20,27 +21,27 @@ _DECODER = {"max_pixels": str(MAX_FRAME_SIDE**2)}
 _NO_PICTURE_S = 30.0  # Longer than cameras leave between keyframes.
 
 
-def read_camera(url: str, stall_s: float, stop: threading.Event) -> Iterator[Frame]:
+def read_camera(url: str, live: Live, stop: threading.Event) -> Iterator[Frame]:
     """Ends only when stopped. Otherwise it raises an `InputError` that says why there are no more frames."""
     options = {**ffmpeg_options(url), **_QUICK_START, **_DECODER}
     try:
-        with av.open(url, options=options, timeout=stall_s, metadata_errors="replace") as container:
-            yield from _timed(container, stop)
+        with av.open(url, options=options, timeout=live.stall_s, metadata_errors="replace") as container:
+            yield from _timed(container, live, stop)
     except av.ExitError:
-        raise InputError(f"the camera has sent nothing for {stall_s:g} s") from None
+        raise InputError(f"the camera has sent nothing for {live.stall_s:g} s") from None
     except (av.FFmpegError, OSError) as error:
         raise InputError(error.strerror or type(error).__name__) from None  # The error's own text repeats the URL.
     if not stop.is_set():
         raise InputError("the stream ended")
 
 
-def _timed(container: av.container.InputContainer, stop: threading.Event) -> Iterator[Frame]:
+def _timed(container: av.container.InputContainer, live: Live, stop: threading.Event) -> Iterator[Frame]:
     if not container.streams.video or container.streams.video[0].codec_context is None:
         raise InputError("the stream has no video that can be decoded")
     stream, kind = container.streams.video[0], container.format.name
     if kind.startswith("mov"):
         raise InputError("this is a recording, not a live stream: use `keenwatch analyze`")
-    clock, render, decoder = CameraClock(), Renderer(stream), _WholeFrames(stream)
+    clock, render, decoder = CameraClock(), Renderer(stream), _WholeFrames(stream, skip_damaged=live.skip_damaged)
     sequence, last_s = 0, time.time()
     for packet in container.demux():  # Sound too, or a camera that sends nothing else would never be noticed.
         if stop.is_set():
@@ -61,11 +62,13 @@ def _timed(container: av.container.InputContainer, stop: threading.Event) -> Ite
 class _WholeFrames:
     """Damage spreads to each frame that is predicted from it, so nothing is given out until the next keyframe."""
 
-    def __init__(self, stream: av.VideoStream) -> None:
+    def __init__(self, stream: av.VideoStream, *, skip_damaged: bool) -> None:
         self._codec = stream.codec_context
         self._codec.thread_count = 1  # With slice threads, H.264 does not report the damage that it finds.
-        strict = {"err_detect": "explode"} if self._codec.name == "mjpeg" else {}  # Or it fills a torn JPEG in.
-        self._codec.options = {**_DECODER, **strict}
+        # These two decoders fill in what is missing and say nothing, unless they are told to be strict.
+        strict = skip_damaged and self._codec.name in ("mjpeg", "hevc")
+        self._codec.options = _DECODER | ({"err_detect": "explode"} if strict else {})
+        self._skip_damaged = skip_damaged
         self._damaged = True
 
     def decode(self, packet: "av.Packet[av.stream.Stream]") -> Iterator[av.VideoFrame]:
@@ -76,6 +79,6 @@ class _WholeFrames:
             return
         for frame in frames:
             self._damaged = frame.is_corrupt or packet.is_corrupt or (self._damaged and not frame.key_frame)
-            if not self._damaged:
+            if not (self._damaged and self._skip_damaged):
                 yield frame
         self._damaged |= packet.is_corrupt
