@@ -10,6 +10,8 @@ from keenwatch.profiles.schema import Profile
 from keenwatch.tables import read_table
 
 FOOTAGE = Path(os.environ["KEENWATCH_TEST_DATA"]) / "footage"
+BUSY = FOOTAGE / "ucf/Fighting033_x264.mp4"
+"""Something moves in every 2 s of it."""
 LABELS = {row.text("video"): row.text("label") for row in read_table(FOOTAGE / "labels.csv", ["video", "label"])}
 _CHOOSING_UCF = {
     "Arson009",

@@ -5,6 +5,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from keenwatch.models.engine import Priority
 from keenwatch.models.hub import fetch
+from keenwatch.models.loading import load_engine
 from keenwatch.profiles.loading import load_profile
 from keenwatch.video.drawn import house_fire
 
@@ -48,3 +49,15 @@ def test_users_text_never_becomes_a_control_token(smolvlm):
     assert [t for t in chat.continuation(1, text) if t in control] == [
         t for t in chat.continuation(1, "a") if t in control
     ]
+
+
+@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
+async def test_lower_precision_keeps_the_margins(smolvlm, precision):
+    profile, picture = load_profile("cpu"), list(house_fire(1))[-1]
+    questions = [question for p in profile.propositions.values() for question in profile.prompts.questions(p)]
+
+    async def margins(engine):
+        prefix = engine.prefix([await engine.encode(picture, Priority.SCORING)], Priority.SCORING)
+        return [np.subtract(*logits) for logits in await prefix.ask(questions)]
+
+    assert await margins(load_engine(smolvlm.info.name, precision)) == pytest.approx(await margins(smolvlm), abs=0.25)

@@ -104,11 +104,13 @@ async def test_clips_on_a_grid_encode_each_frame_once(tmp_path):
 
 @pytest.mark.parametrize("scorer", ["propositions", "captions"])
 async def test_frames_in_memory_do_not_grow_with_length(tmp_path, scorer):
-    host, counts = service(scorer=scorer), []
+    engine, counts = ScriptedEngine(), []
+    host = service(engine, scorer=scorer)
     path = video(tmp_path / "v.mp4", [3, 3, -3, -3, -3] * 160, fps=2)
     steps = itertools.count()
     async for event in host.recording(host.job(pb.StreamOptions(stream="v")), path):
         if (event.HasField("decision") or event.HasField("progress")) and next(steps) % 190 == 189:
+            engine.prompts.clear()
             gc.collect()
             counts.append(sum(type(thing) in (Sample, Embedding) for thing in gc.get_objects()))
     assert len(counts) >= 2 and max(counts) < 250

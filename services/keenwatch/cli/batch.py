@@ -27,7 +27,7 @@ _stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 _stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 
-def run_batch(paths: Sequence[Path], out: Path, settings: Settings, *, scores_only: bool, jobs: int) -> int:
+def run_batch(paths: Sequence[str], out: Path, settings: Settings, *, scores_only: bool, jobs: int) -> int:
     """Returns the exit status."""
     batch = _Batch(settings, scores_only)
     videos = [video for video in find_videos(paths) if batch.can_read(video)]
@@ -47,8 +47,8 @@ def run_batch(paths: Sequence[Path], out: Path, settings: Settings, *, scores_on
     return batch.status
 
 
-def _stream_name(video: Path) -> str:
-    return str(video).encode(errors="replace").decode()  # A file's name need not be valid UTF-8.
+def _stream_name(video: str) -> str:
+    return video.encode(errors="replace").decode()  # A file's name need not be valid UTF-8.
 
 
 class _Batch:
@@ -66,26 +66,26 @@ class _Batch:
             refresh_per_second=2,
         )
         self._analysed_s = 0.0
-        self.parts: dict[Path, Part] = {}
+        self.parts: dict[str, Part] = {}
         self.propositions: Sequence[str] = ()
         self.status = 0
 
-    def can_read(self, video: Path) -> bool:
+    def can_read(self, video: str) -> bool:
         """Checked before a model loads or a file is uploaded."""
         try:
-            if video.is_dir():
+            if Path(video).is_dir():
                 raise InputError("the folder holds no video files")
-            with VideoFile(video):
+            with VideoFile(Path(video)):
                 return True
         except InputError as error:
             self._fail(video, error)
             return False
 
-    def _fail(self, video: Path, reason: object) -> None:
+    def _fail(self, video: str, reason: object) -> None:
         _stderr.print(f"keenwatch: {_stream_name(video)}: {reason}")
         self.status = 1
 
-    async def run(self, videos: Sequence[Path], folder: OutputFolder, jobs: int) -> None:
+    async def run(self, videos: Sequence[str], folder: OutputFolder, jobs: int) -> None:
         if self._settings.server is None:
             _stderr.print("Loading the model. The first run downloads it.", style="dim")
         async with backend_for(self._settings) as backend:
@@ -104,13 +104,13 @@ class _Batch:
         if self._analysed_s:
             _stdout.print(f"Analysed {self._analysed_s:.1f} s of video in {time.monotonic() - started:.1f} s.")
 
-    async def _analyze(self, backend: Backend, video: Path, folder: OutputFolder) -> None:
+    async def _analyze(self, backend: Backend, video: str, folder: OutputFolder) -> None:
         settings, stream = self._settings, _stream_name(video)
         options = {"stream": stream, "scores_only": self._scores_only, **settings.camera(stream).as_options()}
         if settings.scorer:
             options["scorer"] = f"SCORER_{settings.scorer.upper()}"
         try:
-            part = self.parts[video] = folder.part(video, f"{backend.info.fingerprint} {options}")
+            part = self.parts[video] = folder.part(Path(video), f"{backend.info.fingerprint} {options}")
             if not (resumed := part.finished):
                 await self._record(backend, video, options, part)
         except (InputError, FileNotFoundError, PermissionError) as error:
@@ -126,11 +126,11 @@ class _Batch:
         if results.summary.damage:
             _stderr.print(f"keenwatch: {stream}: {results.summary.damage}; the results cover what could be read")
 
-    async def _record(self, backend: Backend, video: Path, options: dict[str, Any], part: Part) -> None:
-        bar = self._progress.add_task(_stream_name(Path(video.name)), total=None)
+    async def _record(self, backend: Backend, video: str, options: dict[str, Any], part: Part) -> None:
+        bar = self._progress.add_task(_stream_name(Path(video).name), total=None)
         try:
             with part.writing() as write:
-                async with aclosing(backend.events(video, options)) as events:
+                async with aclosing(backend.events(Path(video), options)) as events:
                     async for event in events:
                         if event.HasField("progress"):
                             self._progress.update(

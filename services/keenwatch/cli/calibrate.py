@@ -33,7 +33,13 @@ def calibrate(
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"{out}: --out must name a file in a folder that exists")
     resolved, console = settings.resolved_profile(), Console(stderr=True)
-    found = track(find_videos(videos), "Calibrating", console=console, transient=True, disable=not console.is_terminal)
+    found = track(
+        [*map(Path, find_videos(videos))],
+        "Calibrating",
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
     calibration = asyncio.run(learn_calibration(found, resolved, settings.camera(camera), local_stages(resolved)))
     out.write_text(calibration.model_dump_json(indent=2) + "\n", encoding="utf-8")
     where = f"under cameras.{camera}" if camera else "at the top level"

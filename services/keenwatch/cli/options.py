@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-Videos = Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Video files, or folders to search for them.")]
+Videos = Annotated[list[str], typer.Argument(metavar="VIDEO...", help="Video files, or folders to search for them.")]
 Config = Annotated[Path | None, typer.Option(envvar="KEENWATCH_CONFIG", help="A YAML file of settings.")]
 ProfileName = Annotated[
     str | None, typer.Option(help="cpu, gpu, paper-parsee, paper-urf or a YAML file. The default follows the hardware.")

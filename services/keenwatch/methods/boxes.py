@@ -11,6 +11,9 @@ class Region:
     y2: float
 
 
+WHOLE = Region(0, 0, 1, 1)
+
+
 @dataclass(frozen=True)
 class Box:
     time_s: float

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from keenwatch.methods.boxes import Box
+from keenwatch.methods.boxes import WHOLE, Box, Region
 from keenwatch.methods.scene import Thumbnail
 
 Heat = NDArray[np.float64]
@@ -13,22 +13,27 @@ Heat = NDArray[np.float64]
 _NOISE_LEVELS = 3.0
 _BLUR_CELLS = 1.5
 _TRIMMED = 0.1
-_MOVING_SHARE = 0.02
+_MOVING_SHARE = 0.005  # More than the digits of a clock that the camera draws.
 
 
-def motion_heat(current: Thumbnail, earlier: Sequence[Thumbnail]) -> Heat | None:
-    """Where the picture differs from earlier ones, apart from a change of overall brightness; None if it is still."""
+def moving_region(current: Thumbnail, earlier: Sequence[Thumbnail]) -> Region | None:
+    """The bounds of everything that differs from the earlier pictures; None in a still scene."""
+    moving = np.abs(current - np.array([current, *earlier])).max(0) > _NOISE_LEVELS
+    if moving.mean() < _MOVING_SHARE:
+        return None
+    (y1, x1), (y2, x2) = np.argwhere(moving).min(0) / moving.shape, (np.argwhere(moving).max(0) + 1) / moving.shape
+    return Region(x1, y1, x2, y2)
+
+
+def motion_heat(current: Thumbnail, earlier: Sequence[Thumbnail]) -> Heat:
+    """Where the picture differs from earlier ones, apart from a change of overall brightness."""
     from scipy.ndimage import gaussian_filter
 
-    if not earlier:
-        return None
     changes = current - np.array(earlier, np.float64)
     changes -= np.median(changes, axis=(1, 2), keepdims=True)
     motion = np.maximum(np.abs(changes) - _NOISE_LEVELS, 0).mean(0)
-    if (motion > _NOISE_LEVELS / 10).mean() < _MOVING_SHARE:
-        return None
     # The root keeps faint, wide motion such as smoke from being drowned by a small bright thing.
-    return np.sqrt(gaussian_filter(motion, _BLUR_CELLS), dtype=np.float64)
+    return np.asarray(np.sqrt(gaussian_filter(motion, _BLUR_CELLS)))
 
 
 def evidence_heat(margins: NDArray[np.float64]) -> Heat:
@@ -36,14 +41,14 @@ def evidence_heat(margins: NDArray[np.float64]) -> Heat:
     return np.asarray(np.maximum(margins - np.median(margins), 0) ** 3)
 
 
-def box_around(heat: Heat, time_s: float) -> Box:
+def box_around(heat: Heat, time_s: float, within: Region = WHOLE) -> Box:
     """The box that leaves a tenth of the heat outside each side. Its confidence is the share of heat that it holds."""
     heat = heat / heat.sum() if heat.any() else np.full(heat.shape, 1 / heat.size)
     spans, covered = [], []
-    for profile in (heat.sum(0), heat.sum(1)):
-        edges = np.linspace(0, 1, len(profile) + 1)
+    for profile, start, end in ((heat.sum(0), within.x1, within.x2), (heat.sum(1), within.y1, within.y2)):
+        edges = np.linspace(start, end, len(profile) + 1)
         low, high = np.interp([_TRIMMED, 1 - _TRIMMED], np.concatenate(([0], profile.cumsum())), edges)
         spans.append((float(low), float(high)))
-        covered.append(np.diff(edges.clip(low, high)) * len(profile))
+        covered.append(np.diff(edges.clip(low, high)) / np.diff(edges))
     (x1, x2), (y1, y2) = spans
     return Box(time_s, x1, y1, x2, y2, float(covered[1] @ heat @ covered[0]))

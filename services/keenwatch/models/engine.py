@@ -8,7 +8,8 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Precision = Literal["auto", "float32", "bfloat16"]
+Precision = Literal["auto", "float32", "bfloat16", "int8"]
+"""int8 is for SmolVLM2's vision tower on an x86 CPU. The rest of the model stays in float32."""
 Part = Literal["vision", "language"]
 
 

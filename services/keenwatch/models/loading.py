@@ -11,6 +11,7 @@ from keenwatch.errors import InputError
 from keenwatch.models.engine import Engine, ModelInfo, Part, Precision
 from keenwatch.models.family import Family
 from keenwatch.models.hub import fetch
+from keenwatch.models.int8 import quantize
 from keenwatch.models.memory import explain_exhaustion, require_room
 from keenwatch.models.qwen import Qwen, Qwen3Vl, Qwen25Vl
 from keenwatch.models.smolvlm import SmolVlm
@@ -49,12 +50,12 @@ def _load_transformers(name: str, precision: Precision, parts: Collection[Part])
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if precision == "auto":
-        precision = "bfloat16" if _has_fast_bfloat16(device) else "float32"
-    folder, dtype = str(fetch(name)), getattr(torch, precision)
+    folder = str(fetch(name))
     try:
         model_type = _model_type(name, folder)
         kind = _FAMILIES[model_type]
+        precision = _choose_precision(precision, kind, device)
+        dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
         with torch.device("meta"):
             outline = kind.loader.from_config(transformers.AutoConfig.from_pretrained(folder), dtype=dtype)
         require_room(name, _weight_bytes(outline, parts), device)
@@ -64,6 +65,8 @@ def _load_transformers(name: str, precision: Precision, parts: Collection[Part])
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"cannot load the model {name}: {str(error).strip().splitlines()[0]}") from error
     _place(family, parts, device)
+    if precision == "int8" and family.vision:
+        quantize(family.vision["tower"])
     info = ModelInfo(name, model_type, device.type, precision, family.box_units, family.cell_pixels)
     return TransformersEngine(family, info, across_streams=device.type == "cuda")
 
@@ -92,6 +95,13 @@ def _place(family: Family, parts: Collection[Part], device: torch.device) -> Non
     for module in filter(None, (family.vision, family.language, family.head)):
         module.to(device)
     family.device = device
+
+
+def _choose_precision(asked: Precision, kind: type[Family], device: torch.device) -> Precision:
+    has_int8 = kind is SmolVlm and device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
+    if asked == "auto":
+        return "bfloat16" if _has_fast_bfloat16(device) else "int8" if has_int8 else "float32"
+    return "float32" if asked == "int8" and not has_int8 else asked
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:

@@ -65,7 +65,7 @@ class OutputFolder:
     def part(self, video: Path, settings: str) -> Part:
         """A changed file, or changed settings, is a new part."""
         status = video.stat()
-        identity = json.dumps([str(video), status.st_size, status.st_mtime_ns, settings])
+        identity = json.dumps([str(video.resolve()), status.st_size, status.st_mtime_ns, settings])
         return Part(self.path / "parts" / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.events")
 
     def write(self, parts: Sequence[Part], propositions: Sequence[str]) -> None:

@@ -29,7 +29,8 @@ class Service:
         settings, profile = self._settings, self._profile
         (model,) = await self._stages.reasoner.info(["scoring"])
         calibrations = [
-            known_baselines(model.name, settings.camera(name).calibration) for name in ("", *settings.cameras)
+            known_baselines(profile.models.scoring, settings.camera(name).calibration)
+            for name in ("", *settings.cameras)
         ]
         inputs = (version("keenwatch"), profile, settings.model_dump(include=settings.CAMERA_FIELDS), calibrations)
         return pb.GetInfoResponse(

@@ -35,7 +35,7 @@ def known_baselines(model: str, path: Path | None = None) -> dict[str, Baseline]
     """Those shipped for the model, with the file's on top."""
     shipped = _SHIPPED / f"{short_name(model)}.json"
     baselines: dict[str, Baseline] = {}
-    for source in filter(None, (shipped.is_file() and shipped, path)):
+    for source in filter(None, (shipped if shipped.is_file() else None, path)):
         calibration = _read(source)
         if short_name(calibration.model) != short_name(model):
             raise InputError(f"{source}: it was made for {calibration.model}, not {model}")

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from keenwatch.errors import InputError
 from keenwatch.methods.calibration import Adaptation
@@ -81,7 +81,7 @@ class Review(Strict):
     second_look: bool = True
     """Whether the proposition scorer scores doubtful stretches again. Without it, nothing is dismissed."""
     near_miss_every_s: PositiveFloat = 60
-    smoothing_s: float = Field(16 / 3, ge=0)
+    smoothing_s: NonNegativeFloat = 16 / 3
     tag_frames: PositiveInt = 5
     box_frames: PositiveInt = 2
     describe_frames: PositiveInt = 5

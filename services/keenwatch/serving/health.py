@@ -36,6 +36,4 @@ def _is_serving() -> bool:
         deployments = serve.status().applications[APPLICATION].deployments.values()
     except Exception:  # Not deployed yet, or the controller is restarting.
         return False
-    return bool(deployments) and all(
-        deployment.status == "HEALTHY" or deployment.replica_states.get("RUNNING") for deployment in deployments
-    )
+    return bool(deployments) and all(d.status == "HEALTHY" or "RUNNING" in d.replica_states for d in deployments)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from keenwatch.methods.boxes import Box
 from keenwatch.methods.calibration import Scale
 from keenwatch.methods.grounding import BOX_SCHEMA, box_extent, parse_box
-from keenwatch.methods.heat import box_around, evidence_heat, motion_heat
+from keenwatch.methods.heat import box_around, evidence_heat, motion_heat, moving_region
 from keenwatch.models.engine import Embedding, Priority, Prompt, Question
 from keenwatch.profiles.prompts import Proposition, sentences
 from keenwatch.profiles.schema import Profile
@@ -46,11 +46,12 @@ class Localizer:
     async def _from_evidence(self, request: LocateRequest) -> Box:
         """Motion finds an event better than a small model does. In a still scene, only the model can."""
         shot = request.shot
-        heat = motion_heat(thumbnail(shot.picture), [*map(thumbnail, shot.nearby)])
-        if heat is None:
-            (image,) = await self._sight.embed([shot])
-            heat = evidence_heat(await self._tile_margins(image, self._question(request.tags)))
-        return box_around(heat, shot.time_s)
+        if region := moving_region(thumbnail(shot.picture), [*map(thumbnail, shot.nearby)]):
+            # Measured again within that region, so that the box does not depend on how much stillness surrounds it.
+            heat = motion_heat(thumbnail(shot.picture, region), [thumbnail(other, region) for other in shot.nearby])
+            return box_around(heat, shot.time_s, region)
+        (image,) = await self._sight.embed([shot])
+        return box_around(evidence_heat(await self._tile_margins(image, self._question(request.tags))), shot.time_s)
 
     def _question(self, tags: Sequence[str]) -> tuple[Question, ...]:
         profile = self._profile

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 
 from keenwatch.errors import LimitError
 from keenwatch.limits import MAX_FRAME_SIDE
-from keenwatch.methods.boxes import Box, Region
+from keenwatch.methods.boxes import WHOLE, Box, Region
 from keenwatch.methods.scene import THUMBNAIL_SIDE, Thumbnail
 
 Picture = NDArray[np.uint8]
@@ -27,10 +27,11 @@ def fitted_size(width: int, height: int, max_pixels: int) -> tuple[int, int]:
     return max(1, int(width * scale)), max(1, int(height * scale))
 
 
-def thumbnail(picture: Picture) -> Thumbnail:
+def thumbnail(picture: Picture, part: Region = WHOLE) -> Thumbnail:
     """A small grey square. Averaging into it removes most sensor noise."""
     grey = Image.fromarray(picture).convert("L").convert("F")
-    return np.asarray(grey.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX))
+    corners = (part.x1 * grey.width, part.y1 * grey.height, part.x2 * grey.width, part.y2 * grey.height)
+    return np.asarray(grey.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX, corners))
 
 
 def to_jpeg(picture: Picture) -> bytes:

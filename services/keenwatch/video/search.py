@@ -6,9 +6,9 @@ from pathlib import Path
 from keenwatch.video.suffixes import VIDEO_SUFFIXES
 
 
-def find_videos(paths: Sequence[Path]) -> list[Path]:
-    """A folder that holds no video is kept as it is, so that it is reported like any other bad input."""
-    return list(dict.fromkeys(found for path in paths for found in sorted(_under(path)) or [path]))
+def find_videos(given: Sequence[str]) -> list[str]:
+    """Files stay as they were typed. So does a folder that holds no video, to be reported like any other bad input."""
+    return list(dict.fromkeys(found for name in given for found in sorted(map(str, _under(Path(name)))) or [name]))
 
 
 def _under(folder: Path) -> Iterator[Path]:

@@ -1,0 +1,86 @@
+"""How many real-time cameras one `keenwatch serve` holds: add one until the 95th percentile of delay passes 2 s.
+
+Each camera pushes only the frames that the profile samples, as JPEGs from a 720p, 10 fps H.264 file with sensor noise.
+A busy camera has motion throughout; a quiet one for a tenth of the time.
+"""
+
+import argparse
+import asyncio
+import itertools
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from footage import BUSY
+from keenwatch.video.pictures import to_jpeg
+from keenwatch.video.reader import VideoFile
+from keenwatch.video.sampler import Sampler
+from keenwatch.video.writer import write_video
+from keenwatch_client import AsyncClient, Frame
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from processes import serving
+
+FPS = 10
+DELAY_LIMIT_S = 2.0
+
+
+def film(path: Path, seconds: int, moving_share: float, every_s: float) -> list[bytes]:
+    with VideoFile(BUSY) as video:
+        source = [Image.fromarray(frame.render(10**9)) for frame in itertools.islice(video, 0, None, 3)]
+    noise = np.random.default_rng(0).normal(0, 4, (7, 720, 1280, 1)).astype(np.int16)
+    moving = int(seconds * FPS * moving_share)
+    scenes = (source[min(index, moving) % len(source)].resize((1280, 720)) for index in range(seconds * FPS))
+    write_video(path, ((np.asarray(s) + noise[i % 7]).clip(0, 255).astype(np.uint8) for i, s in enumerate(scenes)), FPS)
+    with VideoFile(path) as video:
+        return [
+            to_jpeg(s.picture) for s in Sampler(every_s, lambda frame: frame.render(10**9)).over(video) if not s.last
+        ]
+
+
+async def camera(address: str, jpegs: list[bytes], index: int, count: int, every_s: float) -> list[tuple[float, bool]]:
+    """Each decision's delay, and whether it was reused. Cameras are out of step, as real ones are."""
+    await asyncio.sleep(2 * index / count)
+    started, skip = time.monotonic(), len(jpegs) * index // count
+
+    async def frames() -> AsyncIterator[Frame]:
+        for tick, jpeg in enumerate([*jpegs[skip:], *jpegs[:skip]]):
+            await asyncio.sleep(started + tick * every_s - time.monotonic())
+            yield Frame(tick * every_s, jpeg)
+
+    async with AsyncClient(address) as client:
+        return [
+            (time.monotonic() - started - event.decision.end_s, event.decision.status == pb.Decision.STATUS_REUSED)
+            async for event in client.frame_events(str(index), frames(), scores_only=True)
+            if event.HasField("decision")
+        ]
+
+
+async def measure(address: str, scratch: Path, seconds: int) -> None:
+    async with AsyncClient(address) as client:
+        every_s = (await client.info()).sample_every_s
+    for kind, share in (("busy", 1.0), ("quiet", 0.1)):
+        jpegs = film(scratch / "camera.mp4", seconds, share, every_s)
+        await camera(address, jpegs[:2], 0, 1, every_s)  # Warms the model up.
+        for count in itertools.count(1):
+            runs = await asyncio.gather(*(camera(address, jpegs, index, count, every_s) for index in range(count)))
+            delays, reused = zip(*itertools.chain(*runs), strict=True)
+            p95 = np.percentile(delays, 95)
+            print(
+                f"{count} {kind}: p95 {p95:.2f} s, worst {max(delays):.2f} s, {np.mean(reused):.0%} reused", flush=True
+            )
+            if p95 > DELAY_LIMIT_S:
+                break
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=40)
+    with tempfile.TemporaryDirectory() as folder, serving(Path(folder), "--profile", "cpu") as server:
+        asyncio.run(measure(server.address, Path(folder), parser.parse_args().seconds))

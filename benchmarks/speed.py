@@ -1,0 +1,77 @@
+"""Seconds for each decision on busy video: the baseline, `paper-parsee` and `cpu`, on one model in one run."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from baseline import Baseline
+from footage import BUSY
+from keenwatch.pipeline.job import Job
+from keenwatch.pipeline.recording import windows_of
+from keenwatch.pipeline.service import Service
+from keenwatch.pipeline.stages import local_stages
+from keenwatch.profiles.loading import load_profile
+from keenwatch.settings import load_settings
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+MODEL = load_profile("cpu").models.scoring
+PAPER_DECISIONS = 3
+CPU_DECISIONS = 12
+
+
+def per_decision(ends: Sequence[float]) -> float:
+    """The first decision only warms up."""
+    return (ends[-1] - ends[0]) / (len(ends) - 1)
+
+
+async def ours(name: str, precision: str, count: int, video: Path) -> tuple[float, list[dict[str, float]], Job]:
+    settings = load_settings(profile=name, model=MODEL, precision=precision)
+    profile = settings.resolved_profile()
+    service = Service(settings, profile, local_stages(profile))
+    job, ends, margins = service.job(pb.StreamOptions(stream=name, scores_only=True)), [], []
+    async with aclosing(service.recording(job, video)) as events:
+        async for event in events:
+            if event.HasField("decision"):
+                assert event.decision.status == pb.Decision.STATUS_SCORED, "the video is not busy"
+                ends.append(time.perf_counter())
+                margins.append(dict(event.decision.margins))
+                if len(ends) == count:
+                    break
+    return per_decision(ends), margins, job
+
+
+async def main() -> None:
+    rows: dict[str, Any] = {}
+    _, _, job = rows["paper-parsee"] = await ours("paper-parsee", "auto", PAPER_DECISIONS, BUSY)
+    precision = (await job.stages.reasoner.info(["scoring"]))[0].precision
+    stock = "bfloat16" if precision == "bfloat16" else "float32"
+    rows["cpu"] = await ours("cpu", "auto", CPU_DECISIONS, BUSY)
+    if precision != stock:
+        rows[f"paper-parsee, {stock}"] = await ours("paper-parsee", stock, PAPER_DECISIONS, BUSY)
+        rows[f"cpu, {stock}"] = await ours("cpu", stock, CPU_DECISIONS, BUSY)
+
+    baseline, ends, expected = Baseline(job.profile, getattr(torch, stock)), [], []
+    async with aclosing(windows_of(job, BUSY)) as windows:  # type: ignore[type-var]
+        async for window in windows:
+            expected.append(baseline.margins([sample.picture.copy() for sample in window.shown]))
+            ends.append(time.perf_counter())
+            if len(ends) == PAPER_DECISIONS:
+                break
+
+    print(f"{torch.get_num_threads()} threads; default precision {precision}")
+    print(f"baseline, {stock}: {per_decision(ends):.2f} s a decision")
+    for name, (seconds, margins, _) in rows.items():
+        line = f"{name}: {seconds:.2f} s a decision, {per_decision(ends) / seconds:.2f} times the baseline"
+        if name.startswith("paper"):
+            gaps = [abs(a[key] - b[key]) for a, b in zip(margins, expected, strict=True) for key in a.keys() & b.keys()]
+            line += f", margins within {max(gaps):.4f}"
+        print(line)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,58 @@
+"""Linear layers in 8-bit integers, for x86 CPUs that have no bfloat16. Needs no calibration data."""
+
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+_BLOCK = 64
+_WEIGHT_LEVELS = 63  # Without VNNI, products are summed in pairs into 16 bits, which full 8-bit weights would overflow.
+_ZERO = 128
+
+
+@cache
+def _rotation() -> Tensor:
+    """An orthonormal Hadamard matrix."""
+    matrix = torch.ones(1, 1)
+    while len(matrix) < _BLOCK:
+        matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
+    signs = torch.randint(2, (_BLOCK, 1), generator=torch.Generator().manual_seed(0)) * 2 - 1
+    return (matrix * signs).div(_BLOCK**0.5)
+
+
+def _rotated(rows: Tensor, levels: int) -> tuple[Tensor, Tensor]:
+    """The rows with their outliers spread over blocks of channels, and the step that fits each into `levels`.
+
+    Inputs and weights get the same rotation, so their product is unchanged.
+    """
+    rows = (rows.reshape(-1, _BLOCK) @ _rotation()).view(-1, rows.shape[-1])
+    peak = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
+    return rows, peak.clamp_(min=1e-12) / levels
+
+
+class Int8Linear(nn.Module):
+    """Each token has its own scale, so that a result never depends on what else is in the batch."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        weight, step = _rotated(linear.weight, _WEIGHT_LEVELS)
+        self._weight = torch.ops.onednn.qlinear_prepack(weight.div_(step).round_().to(torch.int8), None)
+        self._steps = step[:, 0]
+        self._zeros = torch.zeros(len(step), dtype=torch.int64)
+        self._bias = None if linear.bias is None else linear.bias.clone()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows, step = _rotated(inputs, _ZERO - 1)
+        levels = torch.addcdiv(torch.tensor(_ZERO + 0.5), rows, step, out=rows).to(torch.uint8)
+        product: Tensor = torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, _ZERO, self._weight, self._steps, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        product = product.mul_(step) if self._bias is None else torch.addcmul(self._bias, product, step, out=product)
+        return product.view(*inputs.shape[:-1], -1)
+
+
+def quantize(module: nn.Module) -> None:
+    for parent in list(module.modules()):
+        for name, child in list(parent.named_children()):
+            if isinstance(child, nn.Linear) and child.in_features % _BLOCK == 0:
+                setattr(parent, name, Int8Linear(child))
