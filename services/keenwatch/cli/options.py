@@ -7,7 +7,7 @@ import typer
 
 from keenwatch.errors import InputError
 
-Videos = Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Video files, or folders to search for them.")]
+Videos = Annotated[list[str], typer.Argument(metavar="VIDEO...", help="Video files, or folders to search for them.")]
 Config = Annotated[Path | None, typer.Option(envvar="KEENWATCH_CONFIG", help="A YAML file of settings.")]
 Server = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="A running server.", show_default="127.0.0.1:50051")
