@@ -84,6 +84,20 @@ class HttpCamera(WebServer):
         super().__exit__(*details)
 
 
+class Fall:
+    """A real clip as a `Scene.draw`. Its first second repeats until `happens` is set, and its last one after."""
+
+    def __init__(self, shared):
+        with av.open(shared / "footage/falls/s1_Fall_13.mp4") as container:
+            by_tenth = {int(frame.time * 10): frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)}
+        self._frames, self._place, self.happens = list(by_tenth.values()), 0, False
+        self.scene = {"draw": self, "size": self._frames[0].shape[1::-1]}
+
+    def __call__(self, index):
+        self._place = self._place + 1 if self.happens else index % 10
+        return self._frames[self._place if self._place < len(self._frames) else index % 10 - 10]
+
+
 class Publisher:
     """Publishes to an RTSP server for as long as its context lasts."""
 

@@ -24,7 +24,8 @@ from keenwatch_client.results import enum_word
 from keenwatch_client.updates import update_json
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 from keenwatch_client.v1.keenwatch_pb2_grpc import add_KeenwatchServiceServicer_to_server
-from peers import PATIENCE_S, unused_port
+from peers import PATIENCE_S
+from processes import free_port
 from scripted import service
 
 QUICK = {
@@ -145,7 +146,7 @@ def _as_serve_calls_it(method):
 
 @asynccontextmanager
 async def hosted(data, engine=None, quick=True, **options):
-    options = merged(QUICK if quick else {}, {"port": unused_port(), **options}, remove=False)
+    options = merged(QUICK if quick else {}, {"port": free_port(), **options}, remove=False)
     scripted = service(engine, data=data, **options)
     settings = scripted._settings
     with prepared(settings):

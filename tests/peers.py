@@ -22,12 +22,9 @@ import psycopg
 import pytest
 import standardwebhooks
 
+from processes import free_port
+
 PATIENCE_S = 15
-
-
-def unused_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def wait_for(condition, patience_s=PATIENCE_S):
@@ -78,7 +75,7 @@ class MediaServer(Process):
     USERNAME, PASSWORD = "viewer", "p@ss#w%41/rd"
 
     def __init__(self, folder):
-        self._ports = ports = {"rtsp": unused_port(), "rtmp": unused_port(), "hls": unused_port()}
+        self._ports = ports = {"rtsp": free_port(), "rtmp": free_port(), "hls": free_port()}
         digest = base64.b64encode(hashlib.sha256(self.PASSWORD.encode()).digest()).decode()
         config = {
             **dict.fromkeys(("webrtc", "srt", "api", "metrics", "pprof", "playback"), False),
@@ -103,7 +100,7 @@ class Broker(Process):
     """It keeps sessions across a restart, so a `Subscriber` misses nothing."""
 
     def __init__(self, folder):
-        port, user = unused_port(), getpass.getuser()
+        port, user = free_port(), getpass.getuser()
         lines = [f"listener {port} 127.0.0.1", "allow_anonymous true", f"user {user}", "persistence true"]
         (folder / "mosquitto.conf").write_text("\n".join([*lines, f"persistence_location {folder}"]))
         super().__init__(port, [program("mosquitto"), "-c", "mosquitto.conf"], cwd=folder)
@@ -152,7 +149,7 @@ class Postgres(Process):
             options["user"] = "nobody"
         initdb = [program("initdb"), "-D", ".", "-U", "postgres", "-E", "UTF8", "--no-sync", "--no-locale"]
         subprocess.run(initdb, check=True, capture_output=True, **options)
-        port = unused_port()
+        port = free_port()
         super().__init__(
             port, [program("postgres"), "-D", ".", "-h", "127.0.0.1", "-k", "", "-p", str(port)], **options
         )

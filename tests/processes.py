@@ -34,6 +34,14 @@ class Server:
     def processes(self):
         return [self.process, *self.process.children(recursive=True)]
 
+    def kill(self):
+        """kill -9 of every process."""
+        everything = self.processes()
+        for process in everything:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        psutil.wait_procs(everything, 5)
+
     def interrupt(self):
         """Ctrl-C. Returns the processes that are left."""
         everything = self.processes()
@@ -43,8 +51,8 @@ class Server:
 
 
 @contextmanager
-def serving(folder, *arguments, traced=False, env=None):
-    port, trace = free_port(), folder / "strace.log" if traced and shutil.which("strace") else None
+def serving(folder, *arguments, traced=False, env=None, port=None):
+    port, trace = port or free_port(), folder / "strace.log" if traced and shutil.which("strace") else None
     command = [*KEENWATCH, "serve", "--port", port, "--http-port", free_port(), "--data", folder / "data", *arguments]
     if trace:
         calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"

@@ -24,7 +24,8 @@ from keenwatch.live.reader import read_camera
 from keenwatch.settings import Live
 from keenwatch.video.pictures import to_jpeg
 from keenwatch_client.v1 import keenwatch_pb2 as pb
-from peers import Site, Subscriber, unused_port
+from peers import Site, Subscriber
+from processes import free_port
 from scripted import ScriptedEngine, picture, video
 
 Status = pb.Decision
@@ -200,7 +201,7 @@ async def test_07_a_password_with_special_characters_works_apart_or_encoded_once
 
 
 async def test_08_a_password_reaches_no_log_error_alert_or_reply(tmp_path, receiver, caplog, capfd):
-    secret, dead = "hunter2secret", f"127.0.0.1:{unused_port()}"
+    secret, dead = "hunter2secret", f"127.0.0.1:{free_port()}"
     caplog.set_level(logging.DEBUG)
     with Site({f"junk?pw={secret}": b"not video" * 999}) as site:
         urls = [

@@ -10,12 +10,12 @@ from hosted import eventually, frames_of, hosted, level_of, refusal
 from keenwatch.cli.main import app
 from keenwatch.store import cameras
 from keenwatch_client.v1 import keenwatch_pb2 as pb
-from peers import unused_port
+from processes import free_port
 from scripted import ScriptedEngine
 
 
 def nowhere(path="live"):
-    return f"rtsp://127.0.0.1:{unused_port()}/{path}"
+    return f"rtsp://127.0.0.1:{free_port()}/{path}"
 
 
 async def test_rtsp_rtmp_and_hls_are_each_scored(host, mediamtx):
