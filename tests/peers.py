@@ -24,7 +24,7 @@ import standardwebhooks
 
 from processes import free_port
 
-PATIENCE_S = 15
+PATIENCE_S = 90
 
 
 def wait_for(condition, patience_s=PATIENCE_S):

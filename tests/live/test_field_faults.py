@@ -174,8 +174,7 @@ def test_06_a_torn_jpeg_is_not_scored():
 @pytest.mark.parametrize("torn", [10, 13])
 def test_06_a_torn_frame_and_those_predicted_from_it_are_not_scored(torn):
     def lose_the_tail(index, data):
-        kept = data[4 : len(data) // 2]
-        return len(kept).to_bytes(4) + kept if index == torn else data
+        return data[: len(data) // 2] if index == torn else data
 
     whole = _received(_sent("libx264", lambda index, data: data))
     assert _received(_sent("libx264", lose_the_tail)) == whole[:torn] + whole[20:]
