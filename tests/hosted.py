@@ -78,7 +78,7 @@ class Host:
         """The whole log, through Watch, as `keenwatch watch` would print it."""
         found, head = [], (await self.client.status()).cursor
         if head:
-            async for update in self.client.watch(0):
+            async for update in self.client.watch(0, snapshots=True):
                 found.append(json.loads(update_json(update, pictures=True)))
                 if update.cursor >= head:
                     break

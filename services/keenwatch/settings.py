@@ -46,6 +46,11 @@ def _secret(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _from_home(folder: SecretStr) -> SecretStr:
+    """Now, because Ray's processes have a temporary home of their own."""
+    return SecretStr(re.sub(r"^(file://)?~(?=/|$)", lambda _: str(Path.home()), folder.get_secret_value()))
+
+
 Token = Annotated[SecretStr, _secret(r"[!-~]{16,256}", "16 to 256 ASCII characters with no spaces")]
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Port = Annotated[int, Field(ge=1, le=65535)]
@@ -133,7 +138,7 @@ class Settings(Camera):
     data: Path = Path("keenwatch-data")
     database: SecretStr | None = None
     """A URL. The default is SQLite in `data`."""
-    evidence: SecretStr | None = None
+    evidence: Annotated[SecretStr, AfterValidator(_from_home)] | None = None
     """A folder or an fsspec address. The default is a folder in `data`."""
     live: Live = Live()
     clips: Clips = Clips()
@@ -202,11 +207,14 @@ class _Environment(Settings, BaseSettings):
 def load_settings(config: Path | None = None, **options: Any) -> Settings:
     values = read_yaml(config) if config else {}
     values = _given(values)  # A heading with nothing under it.
-    validated(Settings, values, str(config))
     try:
-        values = merged(values, EnvSettingsSource(_Environment)(), remove=False)
+        variables = EnvSettingsSource(_Environment)()
     except SettingsError as error:
         raise InputError(f"a KEENWATCH_ variable that holds several values must be JSON: {error}") from None
+    # A target in the file may leave its secret to a variable.
+    secrets = {name: variables[name] for name in ("webhooks", "mqtt", "tls") if name in variables and name in values}
+    validated(Settings, merged(values, secrets, remove=False), str(config))
+    values = merged(values, variables, remove=False)
     return validated(Settings, merged(values, _given(options), remove=False), "settings")
 
 

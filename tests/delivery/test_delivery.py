@@ -83,3 +83,9 @@ def test_a_target_that_cannot_work_is_refused_without_repeating_its_secrets(sett
     with pytest.raises(InputError) as caught:
         load_settings(**settings)
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_secret_may_come_from_a_variable_while_its_target_is_in_the_file(tmp_path, monkeypatch):
+    (tmp_path / "k.yaml").write_text("webhooks: {pager: {url: 'http://127.0.0.1/'}}")
+    monkeypatch.setenv("KEENWATCH_WEBHOOKS__PAGER__SECRET", Receiver.SECRET)
+    assert load_settings(tmp_path / "k.yaml").webhooks["pager"].secret.get_secret_value() == Receiver.SECRET

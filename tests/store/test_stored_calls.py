@@ -6,6 +6,7 @@ import fsspec
 import pytest
 
 from hosted import eventually, frames_of, hosted, level_of, refusal
+from keenwatch.settings import load_settings
 from keenwatch_client import Frame
 from peers import Subscriber
 from scripted import pictures, video
@@ -87,3 +88,10 @@ async def test_watch_resumes_from_a_cursor_or_starts_from_now(host):
         await add(f"e{index}")
     assert (await fresh).cursor > 3
     assert (await refusal(host.client.watch(2**64 - 1)))[0] == "OUT_OF_RANGE"
+
+
+def test_an_evidence_folder_under_home_stays_there_when_ray_changes_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    settings = load_settings(evidence="~/clips")
+    monkeypatch.setenv("HOME", str(tmp_path / "ray"))
+    assert settings.evidence_url == str(tmp_path / "clips")

@@ -49,8 +49,10 @@ class Management:
     def decisions(self, **filters: Any) -> Iterator[pb.StoredDecision]:
         return self._pages("ListDecisions", pb.ListDecisionsRequest(**filters), "decisions")
 
-    def watch(self, since: int | None = None, *, timeout: float | None = None) -> Generator[pb.Update, None, None]:
-        call = self._stub.Watch(pb.WatchRequest(since=since), timeout=timeout)
+    def watch(
+        self, since: int | None = None, *, snapshots: bool = False, timeout: float | None = None
+    ) -> Generator[pb.Update, None, None]:
+        call = self._stub.Watch(pb.WatchRequest(since=since, snapshots=snapshots), timeout=timeout)
         try:
             yield from (response.update for response in call)
         finally:
@@ -105,8 +107,10 @@ class AsyncManagement:
     def decisions(self, **filters: Any) -> AsyncIterator[pb.StoredDecision]:
         return self._pages("ListDecisions", pb.ListDecisionsRequest(**filters), "decisions")
 
-    async def watch(self, since: int | None = None, *, timeout: float | None = None) -> AsyncGenerator[pb.Update, None]:
-        call = self._stub.Watch(pb.WatchRequest(since=since), timeout=timeout)
+    async def watch(
+        self, since: int | None = None, *, snapshots: bool = False, timeout: float | None = None
+    ) -> AsyncGenerator[pb.Update, None]:
+        call = self._stub.Watch(pb.WatchRequest(since=since, snapshots=snapshots), timeout=timeout)
         try:
             async for response in call:
                 yield response.update

@@ -45,7 +45,7 @@ class Courier(ABC):
         cursor = await database.read(log.place, self.name)
         if cursor == await database.read(log.place, log.HEAD):
             self._is_working()
-        async with aclosing(self._store.follow(cursor)) as updates:
+        async with aclosing(self._store.follow(cursor, snapshots=True)) as updates:
             async for update in updates:
                 if update.stream.origin != pb.Stream.ORIGIN_RECORDING:
                     await send(update)

@@ -42,7 +42,7 @@ class MqttCourier(Courier):
                 broker.port,
                 username=broker.username,
                 password=broker.password.get_secret_value() if broker.password else None,
-                tls_context=ssl.create_default_context(cafile=broker.tls_ca) if broker.tls else None,
+                tls_context=ssl.create_default_context(cafile=broker.tls_ca) if broker.tls or broker.tls_ca else None,
                 will=aiomqtt.Will(status, "offline", qos=1, retain=True),
                 keepalive=_KEEPALIVE_S,
             ) as client:

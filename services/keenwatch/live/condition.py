@@ -19,7 +19,6 @@ class Condition:
         self.health = pb.Health.STATE_OK
 
     def offline(self, reason: str) -> None:
-        self.health = pb.Health.STATE_OK
         self._report(pb.CameraUpdate(state=pb.Camera.STATE_OFFLINE, detail=reason))
 
     def receiving(self, *, dropped: bool) -> None:

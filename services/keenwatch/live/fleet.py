@@ -66,7 +66,8 @@ class Fleet:
                     await self._store.journal.flush()
                     await self._match(await self._store.database.read(cameras.listed))
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), _POLL_S)
+                    async with asyncio.timeout(_POLL_S):
+                        await self._changed.wait()
         finally:
             await self._match({})
 

@@ -72,6 +72,7 @@ class Watcher:
 
     async def _record(self, job: Job, scored: asyncio.Event) -> None:
         journal, is_first = self._store.journal, True
+        self._condition.health = pb.Health.STATE_OK
         with Recorder(journal, self._archivist, self._settings.clips, self._stream) as recorder:
             feed = Feed(job, self._url, self._settings.live, recorder.reel)
             async with aclosing(job.events(partial(self._score, feed=feed, scored=scored))) as events:

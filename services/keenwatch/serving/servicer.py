@@ -98,8 +98,9 @@ class Servicer:
             return await self._system.store.database.read(decisions.listed, request)
 
     async def Watch(self, request: pb.WatchRequest, grpc_context: Context) -> AsyncIterator[pb.WatchResponse]:
+        since = request.since if request.HasField("since") else None
         with self._status_codes(grpc_context):
-            async with aclosing(self._system.watch(request.since if request.HasField("since") else None)) as updates:
+            async with aclosing(self._system.watch(since, snapshots=request.snapshots)) as updates:
                 async for update in updates:
                     yield pb.WatchResponse(update=update)
 

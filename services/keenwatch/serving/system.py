@@ -88,10 +88,10 @@ class System:
             target.waiting = status.cursor - places.get(target.name, status.cursor)
         return status
 
-    async def watch(self, since: int | None) -> AsyncGenerator[pb.Update, None]:
+    async def watch(self, since: int | None, *, snapshots: bool) -> AsyncGenerator[pb.Update, None]:
         with self._slot("watchers", self._settings.max_watchers):
             cursor = await self.store.database.read(log.place, log.HEAD) if since is None else since
-            async with aclosing(self.store.follow(cursor)) as updates:
+            async with aclosing(self.store.follow(cursor, snapshots=snapshots)) as updates:
                 async for update in updates:
                     yield update
 

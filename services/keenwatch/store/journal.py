@@ -55,7 +55,8 @@ class Journal:
         last = self._writes[-1] if self._writes else None
         while last and not last.done.is_set():
             try:
-                await asyncio.wait_for(last.done.wait(), _PATIENCE_S)
+                async with asyncio.timeout(_PATIENCE_S):
+                    await last.done.wait()
             except TimeoutError:
                 if self.trouble.error:
                     raise StoreError(self.trouble.error) from None

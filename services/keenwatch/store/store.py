@@ -15,7 +15,7 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 T = TypeVar("T")
 
 _POLL_S = 2.0  # Finds what another process has written. This one's own writes are found at once.
-_SNAPSHOTS_S = 1.0
+_SNAPSHOTS_S = 1.5
 
 
 class Store:
@@ -31,19 +31,21 @@ class Store:
         self._wake_followers()
         return result
 
-    async def follow(self, cursor: int) -> AsyncGenerator[pb.Update, None]:
+    async def follow(self, cursor: int, *, snapshots: bool = False) -> AsyncGenerator[pb.Update, None]:
         """Every update after `cursor`, without end. It reads the database alone, so what it gives is stored."""
         while True:
             committed = self._committed
             for update in (updates := await self.database.read(log.after, cursor)):
                 cursor = update.cursor
-                # An alert without its picture is better than a late one.
-                with suppress(StoreError, TimeoutError):
-                    await asyncio.wait_for(self._load_snapshots(update.incident.incident), _SNAPSHOTS_S)
+                if snapshots:
+                    with suppress(StoreError, TimeoutError):  # An alert without its picture is better than a late one.
+                        async with asyncio.timeout(_SNAPSHOTS_S):
+                            await self._load_snapshots(update.incident.incident)
                 yield update
             if not updates:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(committed.wait(), _POLL_S)
+                    async with asyncio.timeout(_POLL_S):
+                        await committed.wait()
 
     async def incident(self, incident_id: str) -> pb.StoredIncident:
         stored = await self.database.read(incidents.get, incident_id)

@@ -1483,16 +1483,20 @@ class WatchRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SINCE_FIELD_NUMBER: _builtins.int
+    SNAPSHOTS_FIELD_NUMBER: _builtins.int
     since: _builtins.int
     """Send the updates after this cursor. 0 starts at the first one kept; unset starts from now."""
+    snapshots: _builtins.bool
+    """Send the snapshots' bytes too, for those that are still kept."""
     def __init__(
         self,
         *,
         since: _builtins.int | None = ...,
+        snapshots: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "since", b"since"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "since", b"since"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "since", b"since", "snapshots", b"snapshots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
     _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
@@ -1577,7 +1581,7 @@ class StoredIncidentUpdate(_message.Message):
     change: Global___IncidentUpdate.Change.ValueType
     @_builtins.property
     def incident(self) -> Global___StoredIncident:
-        """As it stood after the change, with the snapshots' bytes while they are kept."""
+        """As it stood after the change."""
 
     def __init__(
         self,
