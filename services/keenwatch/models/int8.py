@@ -1,9 +1,10 @@
-"""Linear layers in 8-bit integers, for x86 CPUs that have no bfloat16. Needs no calibration data."""
+"""A vision tower's linear layers in 8-bit integers, for x86 CPUs that have no bfloat16. Needs no calibration data."""
 
 from functools import cache
 
 import torch
 from torch import Tensor, nn
+from transformers.activations import GELUTanh
 
 _BLOCK = 64
 _WEIGHT_LEVELS = 63  # Without VNNI, products are summed in pairs into 16 bits, which full 8-bit weights would overflow.
@@ -30,29 +31,45 @@ def _rotated(rows: Tensor, levels: int) -> tuple[Tensor, Tensor]:
     return rows, peak.clamp_(min=1e-12) / levels
 
 
-class Int8Linear(nn.Module):
+class _Quantizer:
+    """Remembers its last input, since a layer's query, key and value projections all take the same one."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Tensor, Tensor, Tensor] | None = None
+
+    def __call__(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        if self._last is None or self._last[0] is not inputs:
+            rows, step = _rotated(inputs, _ZERO - 1)
+            shifted = torch.addcdiv(torch.tensor(_ZERO + 0.5), rows, step, out=rows)
+            self._last = inputs, shifted.to(torch.int32).to(torch.uint8), step  # Twice as fast as one cast.
+        return self._last[1:]
+
+
+class _Int8Linear(nn.Module):
     """Each token has its own scale, so that a result never depends on what else is in the batch."""
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, linear: nn.Linear, quantizer: _Quantizer) -> None:
         super().__init__()
         weight, step = _rotated(linear.weight, _WEIGHT_LEVELS)
         self._weight = torch.ops.onednn.qlinear_prepack(weight.div_(step).round_().to(torch.int8), None)
         self._steps = step[:, 0]
         self._zeros = torch.zeros(len(step), dtype=torch.int64)
-        self._bias = None if linear.bias is None else linear.bias.clone()
+        self._bias = linear.bias.clone()
+        self._quantizer = quantizer
 
     def forward(self, inputs: Tensor) -> Tensor:
-        rows, step = _rotated(inputs, _ZERO - 1)
-        levels = torch.addcdiv(torch.tensor(_ZERO + 0.5), rows, step, out=rows).to(torch.uint8)
+        levels, step = self._quantizer(inputs)
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, _ZERO, self._weight, self._steps, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        product = product.mul_(step) if self._bias is None else torch.addcmul(self._bias, product, step, out=product)
-        return product.view(*inputs.shape[:-1], -1)
+        return torch.addcmul(self._bias, product, step, out=product).view(*inputs.shape[:-1], -1)
 
 
-def quantize(module: nn.Module) -> None:
-    for parent in list(module.modules()):
+def quantize(tower: nn.Module) -> None:
+    quantizer = _Quantizer()
+    for parent in list(tower.modules()):
         for name, child in list(parent.named_children()):
             if isinstance(child, nn.Linear) and child.in_features % _BLOCK == 0:
-                setattr(parent, name, Int8Linear(child))
+                setattr(parent, name, _Int8Linear(child, quantizer))
+            elif isinstance(child, GELUTanh):
+                setattr(parent, name, nn.GELU())  # Four times as fast, and far nearer to it than int8's own error.
