@@ -158,3 +158,11 @@ async def test_a_covered_lens_and_a_frozen_picture_are_health_events():
 def test_the_caption_scorer_refuses_a_live_stream():
     with pytest.raises(InputError, match="recordings only"):
         push(service(), [], scorer=pb.SCORER_CAPTIONS)
+
+
+@pytest.mark.parametrize(("seed", "alarms"), [(0, 0), (1, 1)], ids=["the same scene", "another scene"])
+async def test_a_change_of_light_raises_no_alarm(seed, alarms):
+    lit = picture(2, seed)
+    lit[..., 2] = 200
+    frames = [picture(0)] * 8 + [lit] * 12
+    assert len(Results([e async for e in push(service(plain=False), frames, scores_only=True)]).incidents) == alarms

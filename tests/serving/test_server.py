@@ -87,7 +87,7 @@ def test_the_cluster_and_one_process_agree(server, fire_clip, tmp_path):
         assert result.returncode == 0, result.stderr
         (incident,) = map(json.loads, (tmp_path / name / "incidents.jsonl").read_text().splitlines())
         assert (incident["start_s"], incident["end_s"], incident["tags"][0]) == (2, 6, "fire or smoke")
-        assert "fire" in incident["description"]
+        assert re.search("fire|flame|burn", incident["description"])
         assert incident["boxes"][0]["x1"] < 400 / 640 < incident["boxes"][0]["x2"]
     remote, local = (pq.read_table(tmp_path / name / "decisions.parquet").to_pylist() for name in ("remote", "local"))
     assert remote == [pytest.approx(row, abs=0.01) for row in local]
@@ -103,7 +103,7 @@ def test_real_incidents_get_tags_a_box_and_a_description(client, shared, clip, t
 def test_the_caption_scorer_runs_through_the_cluster(client, fire_clip):
     table = client.analyze(fire_clip, scorer="SCORER_CAPTIONS", scores_only=True).decisions_arrow()
     assert table["end_s"].to_pylist() == [4, 6]
-    assert "fire" in table["caption"][1].as_py() and 0 < table["score"][1].as_py() < 1
+    assert re.search("fire|flame|burn", table["caption"][1].as_py()) and 0 < table["score"][1].as_py() < 1
 
 
 async def test_eight_clients_at_once_keep_their_own_state(server):

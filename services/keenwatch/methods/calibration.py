@@ -44,6 +44,8 @@ class Adaptation:
     up: float = 1.0
     """The most that it may rise, in spreads. This is what keeps a slow fire from becoming normal."""
     down: float = 0.5
+    light: float = 1.0
+    """The most that a change of light may add, on top of `up`."""
 
 
 class RunningBaseline:
@@ -52,13 +54,18 @@ class RunningBaseline:
         self._adaptation = adaptation
         self._mean = start.centre
         self._weight = adaptation.prior_decisions
+        self._light = 0.0
 
     def scale(self, threshold: float) -> Scale:
         """Measures spreads above `threshold`, which is itself in spreads above the camera's ordinary margin."""
         start, limits = self._start, self._adaptation
         shift = min(max((self._mean - start.centre) / start.spread, -limits.down), limits.up)
-        return Scale(start.centre + (shift + threshold) * start.spread, start.spread)
+        return Scale(start.centre + self._light + (shift + threshold) * start.spread, start.spread)
 
     def learn(self, raw: float) -> None:
         self._weight = min(self._weight + 1, self._adaptation.memory_decisions)
-        self._mean += (raw - self._mean) / self._weight
+        self._mean += (raw - self._light - self._mean) / self._weight
+
+    def relight(self, change: float) -> None:
+        """A switch of light has moved the raw margin by `change`. The switch back takes the allowance away again."""
+        self._light = min(max(self._light + change, 0), self._adaptation.light * self._start.spread)

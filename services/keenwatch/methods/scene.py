@@ -11,6 +11,9 @@ Thumbnail = NDArray[np.float32]
 State = Literal["ok", "covered", "frozen"]
 
 _CHANGED_LEVELS = 8.0  # Well above what sensor and compression noise leave in a thumbnail.
+_RELIT_LEVELS = 15.0
+_GREY_LEVELS = 2.0
+_SAME_SCENE_CORRELATION = 0.85
 _FLAT_LEVELS = 1.5
 _COVERED_AFTER_S = 4.0
 _FROZEN_AFTER_S = 30.0
@@ -18,6 +21,15 @@ _FROZEN_AFTER_S = 30.0
 
 def looks_the_same(first: Thumbnail, second: Thumbnail) -> bool:
     return bool(np.abs(first - second).max() < _CHANGED_LEVELS)
+
+
+def is_relit(before: Thumbnail, after: Thumbnail, colour_before: float, colour_after: float) -> bool:
+    """The same scene in another light: all of it brighter or darker, or gone to or from infrared's grey."""
+    brightness = abs(np.median(after - before)) > _RELIT_LEVELS
+    infrared = (colour_before < _GREY_LEVELS) != (colour_after < _GREY_LEVELS)
+    if not (brightness or infrared) or is_blank(before) or is_blank(after):
+        return False
+    return bool(np.corrcoef(before.ravel(), after.ravel())[0, 1] > _SAME_SCENE_CORRELATION)
 
 
 def is_blank(thumbnail: Thumbnail) -> bool:

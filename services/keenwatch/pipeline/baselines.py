@@ -76,3 +76,7 @@ class Baselines:
     def learn(self, raw: Mapping[str, float]) -> None:
         for name in raw.keys() & self._running.keys():
             self._running[name].learn(raw[name])
+
+    def relight(self, before: Mapping[str, float], after: Mapping[str, float]) -> None:
+        for name in before.keys() & after.keys() & self._running.keys():
+            self._running[name].relight(after[name] - before[name])

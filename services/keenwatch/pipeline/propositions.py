@@ -1,7 +1,7 @@
 """The proposition scorer: PAR's margins for a window, calibrated and turned into scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from keenwatch.methods.calibration import Scale
 from keenwatch.methods.scene import is_blank, looks_the_same
@@ -24,7 +24,7 @@ class Scored:
     margins: dict[str, float]
     scores: dict[str, float]
     """By channel: "" for the profile's propositions, and each rule under its name."""
-    reused: bool
+    reused: bool = False
 
     @property
     def score(self) -> float:
@@ -61,34 +61,31 @@ class PropositionScorer:
         images = standing.images if standing else await self._job.embeddings.of(window.shown, self._priority)
         baselines = self._baselines = self._baselines or await Baselines.start(self._job, images)
         if standing:
-            scored = self._scored(window, images, standing.scales, standing.raw, reused=True)
+            scored = replace(self._scored(window, images, standing.scales, standing.raw), reused=True)
         else:
-            scored = self._fresh = await self._ask(window, images, baselines.scales())
-        if learn and not standing and scored.score <= 0 and not is_blank(window.shown[-1].thumbnail):
-            baselines.learn(scored.raw)
+            raw = await self._ask(images, baselines.scales())
+            if learn and self._fresh and window.is_relit:
+                baselines.relight(self._fresh.raw, raw)
+            scored = self._fresh = self._scored(window, images, baselines.scales(), raw)
+            if learn and scored.score <= 0 and not is_blank(window.shown[-1].thumbnail):
+                baselines.learn(raw)
         return scored
 
     async def score_again(self, kept: Sequence[Scored]) -> list[Scored]:
         """Ask about earlier windows once more, with the calibration that each had then."""
-        return [await self._ask(first.window, first.images, first.scales) for first in kept]
+        return [self._scored(s.window, s.images, s.scales, await self._ask(s.images, s.scales)) for s in kept]
 
-    async def _ask(self, window: Window, images: tuple[Embedding, ...], scales: dict[str, Scale]) -> Scored:
+    async def _ask(self, images: tuple[Embedding, ...], scales: dict[str, Scale]) -> dict[str, float]:
         asks = tuple(Ask(name, self._questions[name], p.when, scales[name]) for name, p in self._propositions.items())
         (raw,) = await self._job.stages.reasoner.score([ScoreRequest(images, asks, self._priority)])
-        return self._scored(window, images, scales, raw, reused=False)
+        return raw
 
     def _scored(
-        self,
-        window: Window,
-        images: tuple[Embedding, ...],
-        scales: dict[str, Scale],
-        raw: dict[str, float],
-        *,
-        reused: bool,
+        self, window: Window, images: tuple[Embedding, ...], scales: dict[str, Scale], raw: dict[str, float]
     ) -> Scored:
         margins = {name: scales[name].apply(margin) for name, margin in raw.items()}
         scores = {"": self._scoring.step(margins), **{name: margins[name] for name in self._job.camera.rules}}
-        return Scored(window, images, scales, raw, margins, scores, reused)
+        return Scored(window, images, scales, raw, margins, scores)
 
     def _standing_answer(self, window: Window) -> Scored | None:
         """The last fresh answer, while the model would be shown the same scene. It expires, to catch a slow change."""

@@ -4,7 +4,9 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
+from keenwatch.methods.scene import is_relit
 from keenwatch.profiles.schema import Profile
+from keenwatch.video.pictures import colourfulness
 from keenwatch.video.sampler import Sample
 
 
@@ -16,6 +18,11 @@ class Window:
     """What the model sees, oldest first."""
     interval: tuple[Sample, ...]
     """Every sample from the last decision to this one, both included."""
+
+    @property
+    def is_relit(self) -> bool:
+        first, last = self.interval[0], self.interval[-1]
+        return is_relit(first.thumbnail, last.thumbnail, colourfulness(first.picture), colourfulness(last.picture))
 
 
 class WindowCutter:

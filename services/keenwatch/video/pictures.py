@@ -34,6 +34,11 @@ def thumbnail(picture: Picture, part: Region = WHOLE) -> Thumbnail:
     return np.asarray(grey.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX, corners))
 
 
+def colourfulness(picture: Picture) -> float:
+    """The mean gap between a pixel's highest and lowest channel."""
+    return float(np.ptp(picture[::8, ::8], axis=2).mean())
+
+
 def to_jpeg(picture: Picture) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(picture).save(buffer, "JPEG", quality=80)
