@@ -84,3 +84,7 @@ class Baselines:
         for name in raw.keys() & self._running.keys():
             self._running[name].learn(raw[name])
             self._job.learned[self._keys[name]] = self._running[name].learned
+
+    def relight(self, before: Mapping[str, float], after: Mapping[str, float]) -> None:
+        for name in before.keys() & after.keys() & self._running.keys():
+            self._running[name].relight(after[name] - before[name])
