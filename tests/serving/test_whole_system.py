@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from urllib.parse import quote
 
 import grpc
@@ -50,6 +50,11 @@ def ids(updates):
     return list(dict.fromkeys(update["update_id"] for update in updates))
 
 
+def can_watch(client):
+    with suppress(grpc.RpcError), closing(client.watch(0)) as updates:
+        return next(updates)
+
+
 def assert_only_health_is_open(address, ca):
     with grpc.secure_channel(address, grpc.ssl_channel_credentials(ca.read_bytes())) as channel:
         check = health_pb2_grpc.HealthStub(channel).Check
@@ -72,6 +77,7 @@ def test_a_real_fall_is_announced_and_nothing_is_lost_to_kill_9(tmp_path, shared
         "server_ca": str(ca),
         "webhooks": receiver.settings,
         "mqtt": broker.settings,
+        "max_watchers": 2,
         "live": {"longest_retry_s": 1, "stall_s": 30},
     }
     (tmp_path / "k.yaml").write_text(json.dumps(settings))
@@ -115,6 +121,7 @@ def test_a_real_fall_is_announced_and_nothing_is_lost_to_kill_9(tmp_path, shared
                 wait_for(lambda: gap in printed_after())
             everything = printed_after()[: gap["cursor"]]
             assert [update["cursor"] for update in everything] == list(range(1, gap["cursor"] + 1))
+            wait_for(lambda: can_watch(client))  # The watcher that was killed has given its place back.
             assert everything[: len(announced)] == announced and everything == printed()[: gap["cursor"]]
             for target in (receiver, subscriber):
                 wait_for(lambda target=target: gap["update_id"] in ids(target.updates))
