@@ -212,7 +212,7 @@ def load_settings(config: Path | None = None, **options: Any) -> Settings:
     except SettingsError as error:
         raise InputError(f"a KEENWATCH_ variable that holds several values must be JSON: {error}") from None
     # A target in the file may leave its secret to a variable.
-    secrets = {name: variables[name] for name in ("webhooks", "mqtt", "tls") if name in variables and name in values}
+    secrets = {name: variables[name] for name in variables.keys() & values.keys() & {"webhooks", "mqtt", "tls"}}
     validated(Settings, merged(values, secrets, remove=False), str(config))
     values = merged(values, variables, remove=False)
     return validated(Settings, merged(values, _given(options), remove=False), "settings")

@@ -56,6 +56,7 @@ class Learned:
     spread: float
     mean: float
     weight: float
+    light: float
 
 
 class RunningBaseline:
@@ -68,10 +69,11 @@ class RunningBaseline:
 
     @property
     def learned(self) -> Learned:
-        return Learned(self._start.centre, self._start.spread, self._mean, self._weight)
+        return Learned(self._start.centre, self._start.spread, self._mean, self._weight, self._light)
 
     def resume(self, learned: Learned) -> None:
-        self._start, self._mean, self._weight = Baseline(learned.centre, learned.spread), learned.mean, learned.weight
+        self._start = Baseline(learned.centre, learned.spread)
+        self._mean, self._weight, self._light = learned.mean, learned.weight, learned.light
 
     def scale(self, threshold: float) -> Scale:
         """Measures spreads above `threshold`, which is itself in spreads above the camera's ordinary margin."""
