@@ -44,7 +44,7 @@ class Adaptation:
     up: float = 1.0
     """The most that it may rise, in spreads. This is what keeps a slow fire from becoming normal."""
     down: float = 0.5
-    light: float = 1.0
+    light: float = 2.0
     """The most that a change of light may add, on top of `up`."""
 
 
