@@ -1,9 +1,8 @@
 """Milliseconds to list incidents over gRPC, with 100,000 incidents and 10 million decisions stored.
 
-    python benchmarks/listing.py FOLDER [DATABASE_URL]
+    PYTHONPATH=tests python benchmarks/listing.py FOLDER
 
-It fills an empty store first, and reuses a full one. The server is the real `keenwatch serve`, from the tests' own
-launcher: run it with `PYTHONPATH=tests`.
+It fills an empty store in the folder first, and reuses a full one. The server is the real `keenwatch serve`.
 """
 
 import json
@@ -77,15 +76,14 @@ def measure(client: Client) -> None:
         print(f"| {name} | {len(rows)} | {statistics.median(times):.0f} ms | {max(times):.0f} ms |", flush=True)
 
 
-def main(folder: Path, url: str | None) -> None:
-    settings = load_settings(data=folder / "data", database=url)
+def main(folder: Path) -> None:
+    settings = load_settings(data=folder / "data")
     with prepared(settings), closing(Database(settings.database_url)) as database, database.transaction() as connection:
         if not connection.scalar(select(func.count()).select_from(schema.incidents)):
             fill(connection)
-    (folder / "k.yaml").write_text(json.dumps({"profile": "cpu", "database": url}))
-    with serving(folder, "--config", folder / "k.yaml") as server, Client(server.address) as client:
+    with serving(folder, "--profile", "cpu") as server, Client(server.address) as client:
         measure(client)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2] if sys.argv[2:] else None)
+    main(Path(sys.argv[1]))
