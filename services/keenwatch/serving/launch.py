@@ -79,7 +79,7 @@ def _tune() -> None:
     os.environ["RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH"] = str(_STAGE_MESSAGE_BYTES)
     defaults = {
         "OMP_NUM_THREADS": str(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()),
-        "OMP_WAIT_POLICY": "PASSIVE",  # The Encoder and the Reasoner share cores, so neither may spin while it waits.
+        "GOMP_SPINCOUNT": "10000",  # The Encoder and the Reasoner share cores, so an idle thread spins only briefly.
         "RAY_worker_niceness": "0",
         "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",  # Serve's default takes a quarter of a core when idle.
     }
