@@ -82,7 +82,7 @@ class Vocabulary(Strict):
     tags: dict[str, Tag]
     strength: float = 1.0
     """How far above ordinary footage, in logits, a tag must be."""
-    runner_up: float = 0.8
+    runner_up: float = 0.9
     """A further tag needs this share of the first one's strength."""
 
     def probes(self, prompts: Prompts) -> dict[str, tuple[Question, ...]]:

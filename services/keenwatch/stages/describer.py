@@ -30,22 +30,28 @@ class Describer:
         return [*map(_whole_sentences, answers)]
 
     async def describe(self, requests: Sequence[ShowRequest]) -> list[str]:
+        # A small model weaves every tag into its story, the doubtful ones too.
+        most_tags = 1 if await self._is_small() else None
+
         def prompt(request: ShowRequest) -> str:
-            finding = self._prompts.finding.format(tags=", ".join(request.tags)) if request.tags else ""
+            finding = self._prompts.finding.format(tags=", ".join(request.tags[:most_tags])) if request.tags else ""
             boxed = self._prompts.boxed if any(shot.boxed for shot in request.shots) else ""
             return sentences(finding, boxed, self._prompts.describe)
 
         return [*map(_whole_sentences, await self._generate(requests, prompt, self._profile.review.describe_tokens))]
 
     async def tag(self, requests: Sequence[ShowRequest]) -> list[tuple[str, ...]]:
-        # A model too small to write boxes cannot write a list either: it loops and invents.
-        if (await self._sight.info()).box_units is None:
+        if await self._is_small():
             return [await self._tags_from_vocabulary(request) for request in requests]
 
         def prompt(request: ShowRequest) -> str:
             return self._prompts.tags.format(site_prior=request.site_prior or self._prompts.default_site_prior)
 
         return [*map(parse_tags, await self._generate(requests, prompt, _TAG_TOKENS))]
+
+    async def _is_small(self) -> bool:
+        """A model that cannot write boxes cannot write a list of tags either: it loops and invents."""
+        return (await self._sight.info()).box_units is None
 
     async def _generate(
         self, requests: Sequence[ShowRequest], prompt: Callable[[ShowRequest], str], max_tokens: int
