@@ -1,8 +1,7 @@
 """Where `keenwatch analyze` sends a video: to stages in this process, or to a server. Both give the same events."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -53,14 +52,21 @@ class _Remote:
             raise InputError(reason(error)) from None
 
 
+def backend_for(settings: Settings) -> AbstractAsyncContextManager[Backend]:
+    """Call this before an event loop runs, since one would hold Ctrl-C back until the model had been downloaded."""
+    if settings.server:
+        return _connected(settings)
+    profile = settings.resolved_profile()
+    return _in_process(Service(settings, profile, local_stages(profile)))
+
+
 @asynccontextmanager
-async def backend_for(settings: Settings) -> AsyncIterator[Backend]:
-    if settings.server is None:
-        profile = settings.resolved_profile()
-        service = Service(settings, profile, local_stages(profile))
-        await asyncio.sleep(0)  # Lets a Ctrl-C that came while the model loaded take effect.
-        yield _Local(service, await service.info())
-        return
+async def _in_process(service: Service) -> AsyncIterator[Backend]:
+    yield _Local(service, await service.info())
+
+
+@asynccontextmanager
+async def _connected(settings: Settings) -> AsyncIterator[Backend]:
     async with AsyncClient(**connection_to(settings)) as client:
         try:
             info = await client.info(_CONNECT_S)

@@ -4,7 +4,7 @@ import asyncio
 import signal
 import time
 from collections.abc import Sequence
-from contextlib import aclosing
+from contextlib import AbstractAsyncContextManager, aclosing
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,9 @@ def run_batch(paths: Sequence[str], out: Path, settings: Settings, *, scores_onl
     folder = OutputFolder(out)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        asyncio.run(batch.run(videos, folder, jobs))
+        if not settings.server:
+            _stderr.print("Loading the model. The first run downloads it.", style="dim")
+        asyncio.run(batch.run(backend_for(settings), videos, folder, jobs))
     except KeyboardInterrupt:
         batch.status = _INTERRUPTED
         _stderr.print("Interrupted. Run the same command again to go on.")
@@ -85,10 +87,10 @@ class _Batch:
         _stderr.print(f"keenwatch: {_stream_name(video)}: {reason}")
         self.status = 1
 
-    async def run(self, videos: Sequence[str], folder: OutputFolder, jobs: int) -> None:
-        if self._settings.server is None:
-            _stderr.print("Loading the model. The first run downloads it.", style="dim")
-        async with backend_for(self._settings) as backend:
+    async def run(
+        self, opening: AbstractAsyncContextManager[Backend], videos: Sequence[str], folder: OutputFolder, jobs: int
+    ) -> None:
+        async with opening as backend:
             info, waiting, started = backend.info, iter(videos), time.monotonic()
             _stderr.print(f"Profile {info.profile}: {info.model} on {info.device} in {info.precision}", style="dim")
             self.propositions = info.propositions

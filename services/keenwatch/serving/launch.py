@@ -87,6 +87,7 @@ def _tune() -> None:
     defaults = {
         "OMP_NUM_THREADS": str(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()),
         "GOMP_SPINCOUNT": "10000",  # The Encoder and the Reasoner share cores, so an idle thread spins only briefly.
+        "PYTHONWARNINGS": "ignore:This API is deprecated",  # Serve trips one of Ray's own warnings at every start.
         "RAY_worker_niceness": "0",
         "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",  # Serve's default takes a quarter of a core when idle.
     }
