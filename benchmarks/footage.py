@@ -24,13 +24,13 @@ _CHOOSING_UCF = {
 
 
 def is_for_choosing(video: str) -> bool:
-    """Settings are chosen on these clips, and reported on the others. Clips of one scene stay together."""
+    """Settings are chosen on these clips, and reported on the others."""
     folder, name = Path(video).parent.name, Path(video).stem
     match folder:
         case "falls":
             return name.startswith("s1")  # One of the two people and homes.
         case "fights":
-            return (int(re.sub(r"\D", "", name)) - 1) // 25 % 2 == 0  # Neighbouring numbers are cut from one recording.
+            return (int(re.sub(r"\D", "", name)) - 1) // 25 % 2 == 0  # Neighbours are mostly cut from one recording.
         case "ordinary":
             return not name.startswith("walkway")
     return name.removesuffix("_x264") in _CHOOSING_UCF
