@@ -43,7 +43,7 @@ def incident_row(index: int, stream: pb.Stream, first_s: float) -> dict[str, Any
     incident.snapshots.add(time_s=stored_s, address=f"day/{name}.jpg")
     body = pb.StoredIncident(stream=stream, incident=incident, stored_s=stored_s, clip={"address": f"day/{name}.mp4"})
     row = {"id": name, "stream_id": stream.id, "stored_s": stored_s, "verdict": verdict, "open": False}
-    return row | {"body": body.SerializeToString()}
+    return row | {"false_alarm": False, "words": incident.description.casefold(), "body": body.SerializeToString()}
 
 
 def fill(connection: Connection) -> None:

@@ -75,6 +75,8 @@ class Live(Strict):
     """Between attempts to reach a camera, a webhook or the broker."""
     max_delay_s: PositiveFloat = 4
     """A window that has waited this long for the model is dropped."""
+    lease_s: PositiveFloat = 10
+    """A Coordinator that is silent for this long loses its streams to the others."""
     skip_damaged: bool = True
     """Turn it off for a camera whose every frame the decoder takes for damaged."""
 

@@ -1,8 +1,11 @@
 import asyncio
+import io
 import json
 import time
 
+import numpy as np
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 from cameras import ALARMING, CALM, HttpCamera, Publisher
@@ -37,6 +40,17 @@ async def test_an_incident_keeps_snapshots_and_a_clip_that_starts_before_it(host
     assert stored.clip.start_s <= stored.incident.start_s - 0.5 and not stored.open and not stored.interrupted
     assert level_of(frames[0]) < -2 and max(map(level_of, frames)) > 2
     assert all(abs(frame[:12, :12].astype(int) - 128).max() < 30 for frame in frames)
+
+
+async def test_a_camera_gives_its_latest_picture_and_decision(host):
+    assert (await refusal(host.client.picture("door")))[0] == "NOT_FOUND"
+    with HttpCamera(level=-2) as camera:
+        await host.client.add_camera("door", camera.url)
+        await host.scored()
+        picture = await host.client.picture("door")
+        (listed,) = await host.client.cameras()
+    assert level_of(np.asarray(Image.open(io.BytesIO(picture.jpeg)))) == pytest.approx(-2, abs=0.2)
+    assert listed.latest.score == pytest.approx(-2, abs=0.2)
 
 
 async def test_a_camera_is_changed_and_removed_while_it_runs(host):

@@ -34,6 +34,23 @@ async def test_a_recording_is_stored_with_its_clip_at_any_fsspec_address(tmp_pat
     assert fsspec.filesystem("memory").exists(f"{folder}/{stored.clip.address}")
 
 
+async def test_incidents_are_searched_and_marked(tmp_path, database_url):
+    async with hosted(tmp_path / "data", quick=False, database=database_url) as host:
+
+        async def found(**filters):
+            return [stored.stream.name async for stored in host.client.incidents(**filters)]
+
+        for name in ("STRAẞE", "100%"):
+            results = await host.client.analyze(video(tmp_path / "yard.mp4", LEVELS), stream=name)
+        assert await found(text="HAPPENS straße") == ["STRAẞE"]
+        assert (await found(text="%"), await found(text="str_sse")) == (["100%"], [])
+        for _ in range(2):
+            assert (await host.client.mark(results.incidents[0].id)).false_alarm
+        assert (await found(false_alarm=True), await found(false_alarm=False)) == (["100%"], ["STRAẞE"])
+        assert [entry["false_alarm"] for entry in await host.log(change="marked")] == [True]
+        assert (await refusal(host.client.mark("missing")))[0] == "NOT_FOUND"
+
+
 async def test_the_default_store_is_inside_the_data_folder_and_private(tmp_path):
     data = tmp_path / "a?b%41 c"
     data.mkdir(mode=0o755)

@@ -37,11 +37,18 @@ class Management:
     def cameras(self) -> list[pb.Camera]:
         return list(self._call("ListCameras", pb.ListCamerasRequest()).cameras)
 
+    def picture(self, camera: str) -> pb.Snapshot:
+        return cast(pb.Snapshot, self._call("GetPicture", pb.GetPictureRequest(camera=camera)).picture)
+
     def incidents(self, **filters: Any) -> Iterator[pb.StoredIncident]:
         return self._pages("ListIncidents", pb.ListIncidentsRequest(**filters), "incidents")
 
     def incident(self, incident_id: str) -> pb.StoredIncident:
         return cast(pb.StoredIncident, self._call("GetIncident", pb.GetIncidentRequest(id=incident_id)).incident)
+
+    def mark(self, incident_id: str, *, false_alarm: bool = True) -> pb.StoredIncident:
+        request = pb.MarkIncidentRequest(id=incident_id, false_alarm=false_alarm)
+        return cast(pb.StoredIncident, self._call("MarkIncident", request).incident)
 
     def clip(self, incident_id: str) -> bytes:
         return b"".join(part.chunk for part in self._call("GetClip", pb.GetClipRequest(incident_id=incident_id)))
@@ -93,12 +100,19 @@ class AsyncManagement:
     async def cameras(self) -> list[pb.Camera]:
         return list((await self._call("ListCameras", pb.ListCamerasRequest())).cameras)
 
+    async def picture(self, camera: str) -> pb.Snapshot:
+        return cast(pb.Snapshot, (await self._call("GetPicture", pb.GetPictureRequest(camera=camera))).picture)
+
     def incidents(self, **filters: Any) -> AsyncIterator[pb.StoredIncident]:
         return self._pages("ListIncidents", pb.ListIncidentsRequest(**filters), "incidents")
 
     async def incident(self, incident_id: str) -> pb.StoredIncident:
         response = await self._call("GetIncident", pb.GetIncidentRequest(id=incident_id))
         return cast(pb.StoredIncident, response.incident)
+
+    async def mark(self, incident_id: str, *, false_alarm: bool = True) -> pb.StoredIncident:
+        request = pb.MarkIncidentRequest(id=incident_id, false_alarm=false_alarm)
+        return cast(pb.StoredIncident, (await self._call("MarkIncident", request)).incident)
 
     async def clip(self, incident_id: str) -> bytes:
         parts = self._call("GetClip", pb.GetClipRequest(incident_id=incident_id))

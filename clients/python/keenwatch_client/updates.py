@@ -33,6 +33,7 @@ def stored_incident_row(stored: pb.StoredIncident, *, pictures: bool = False) ->
         "stored_s": stored.stored_s,
         "open": stored.open,
         "interrupted": stored.interrupted,
+        "false_alarm": stored.false_alarm,
         "snapshots": [
             {
                 "time_s": s.time_s,

@@ -16,6 +16,7 @@ app = typer.Typer(help="Look at a running server's incidents.", no_args_is_help=
 @app.command("list")
 def list_incidents(
     stream: Annotated[str, typer.Option(help="Only this camera's or recording's.")] = "",
+    search: Annotated[str, typer.Option(help="Words that the name, rule, tags or description must hold.")] = "",
     limit: Annotated[int, typer.Option(min=1)] = 20,
     server: Server = None,
     config: Config = None,
@@ -25,7 +26,7 @@ def list_incidents(
     from keenwatch_client.updates import stored_incident_row
 
     with connected(config, server) as client:
-        for stored in islice(client.incidents(stream=stream), limit):
+        for stored in islice(client.incidents(stream=stream, text=search), limit):
             print(json.dumps(stored_incident_row(stored)))
 
 

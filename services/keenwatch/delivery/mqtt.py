@@ -121,6 +121,7 @@ class MqttCourier(Courier):
             for stored in await database.read(incidents.still_open)
             if stored.stream.origin == pb.Stream.ORIGIN_CAMERA
             and stored.incident.verdict != pb.Incident.VERDICT_DISMISSED
+            and not stored.false_alarm
             and stored.incident.id in self._shown
         }
         messages: dict[str, str] = {}

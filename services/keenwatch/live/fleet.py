@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from keenwatch.errors import InputError, StoreError
+from keenwatch.errors import InputError, NotFoundError, StoreError
 from keenwatch.live.source import checked_name, full_url, shown_url
 from keenwatch.live.watcher import Watcher
 from keenwatch.pipeline.job import Job
@@ -24,6 +24,7 @@ _POLL_S = 5.0
 @dataclass(frozen=True)
 class _Running:
     camera: StoredCamera
+    watcher: Watcher
     task: asyncio.Task[None]
 
     def matches(self, camera: StoredCamera | None) -> bool:
@@ -56,7 +57,13 @@ class Fleet:
         self._changed.set()
 
     async def listed(self) -> list[pb.Camera]:
-        return [_shown(camera) for camera in (await self._store.database.read(cameras.listed)).values()]
+        return [_shown(camera) for camera in await self._store.database.read(cameras.with_latest)]
+
+    async def picture(self, name: str) -> pb.Snapshot:
+        running = self._running.get(checked_name(name))
+        if not running or not running.watcher.reel or not (still := running.watcher.reel.newest):
+            raise NotFoundError(f"there is no picture from a camera named {name}")
+        return pb.Snapshot(time_s=still.time_s, jpeg=still.jpeg)
 
     async def run(self) -> None:
         try:
@@ -81,7 +88,7 @@ class Fleet:
             camera = wanted[name]
             new_job = partial(self._job, name, camera.public.options)
             watcher = Watcher(name, camera.url, new_job, self._settings, self._store, self._archivist)
-            self._running[name] = _Running(camera, asyncio.create_task(watcher.run()))
+            self._running[name] = _Running(camera, watcher, asyncio.create_task(watcher.run()))
 
     def _job(self, name: str, options: pb.StreamOptions) -> Job:
         """Raises if the options cannot be used."""

@@ -22,6 +22,7 @@ from keenwatch.store.archivist import Archivist
 from keenwatch.store.recorder import Recorder
 from keenwatch.store.store import Store
 from keenwatch.store.streams import camera_stream
+from keenwatch.video.clips import Reel
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 logger = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Watcher:
         self._learned: dict[str, Learned] | None = None
         self._saved_s = 0.0
         self._gap_reason = "the camera was not being watched"
+        self.reel: Reel | None = None
 
     async def run(self) -> None:
         self._condition.offline(cameras.CONNECTING)
@@ -74,6 +76,7 @@ class Watcher:
         journal, is_first = self._store.journal, True
         self._condition.health = pb.Health.STATE_OK
         with Recorder(journal, self._archivist, self._settings.clips, self._stream) as recorder:
+            self.reel = recorder.reel
             feed = Feed(job, self._url, self._settings.live, recorder.reel)
             async with aclosing(job.events(partial(self._score, feed=feed, scored=scored))) as events:
                 async for event in events:

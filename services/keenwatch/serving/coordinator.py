@@ -5,11 +5,13 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import grpc
+from fastapi import FastAPI
 from ray.exceptions import RayActorError
 from ray.serve.exceptions import RayServeException
 from ray.serve.grpc_util import gRPCInputStream
 from ray.serve.handle import DeploymentHandle
 
+from keenwatch.console.app import console
 from keenwatch.pipeline.service import Service
 from keenwatch.pipeline.stages import Stages
 from keenwatch.profiles.schema import Profile
@@ -42,7 +44,15 @@ class Coordinator(Servicer):
             remote(Describer, describer),
         )
         super().__init__(System(settings, Service(settings, profile, stages)))
+        self._settings = settings
         await self._system.start()
+
+    def __serve_build_asgi_app__(self) -> FastAPI:
+        return console(self._settings, self._system)
+
+    async def __del__(self) -> None:
+        """Serve calls this when it scales the replica away."""
+        await self._system.stop()
 
     async def check_health(self) -> None:
         """Serve replaces a replica when this raises."""

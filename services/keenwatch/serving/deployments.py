@@ -72,6 +72,6 @@ def application(settings: Settings, profile: Profile, gpus: float) -> serve.Appl
     localizer = bind("Localizer", LocalizerHost, profile, encoder, reasoner)
     describer = bind("Describer", DescriberHost, profile, encoder, reasoner)
     app: serve.Application = bind(
-        "Coordinator", Coordinator, settings, profile, encoder, reasoner, localizer, describer
+        "Coordinator", serve.ingress()(Coordinator), settings, profile, encoder, reasoner, localizer, describer
     )
     return app

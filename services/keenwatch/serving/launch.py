@@ -28,8 +28,6 @@ def running(settings: Settings) -> Iterator[pb.GetInfoResponse]:
     Door.of(settings).export()
     if settings.camera_urls() and profile.scorer == "captions":
         raise InputError("the caption scorer sees 5 s ahead, so it cannot watch a camera")
-    if settings.replicas.coordinator.count > 1:
-        raise InputError("replicas.coordinator.count must be 1: each Coordinator would watch every camera")
     _check_free(str(settings.host), settings.port)
     _check_free(LOOPBACK, settings.http_port)
     # Ray's home is directly under the temporary folder, since its socket paths must be short.

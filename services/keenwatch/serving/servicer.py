@@ -79,6 +79,10 @@ class Servicer:
         with self._status_codes(grpc_context):
             return pb.ListCamerasResponse(cameras=await self._system.fleet.listed())
 
+    async def GetPicture(self, request: pb.GetPictureRequest, grpc_context: Context) -> pb.GetPictureResponse:
+        with self._status_codes(grpc_context):
+            return pb.GetPictureResponse(picture=await self._system.fleet.picture(request.camera))
+
     async def ListIncidents(self, request: pb.ListIncidentsRequest, grpc_context: Context) -> pb.ListIncidentsResponse:
         with self._status_codes(grpc_context):
             return await self._system.store.database.read(incidents.listed, request)
@@ -86,6 +90,11 @@ class Servicer:
     async def GetIncident(self, request: pb.GetIncidentRequest, grpc_context: Context) -> pb.GetIncidentResponse:
         with self._status_codes(grpc_context):
             return pb.GetIncidentResponse(incident=await self._system.store.incident(request.id))
+
+    async def MarkIncident(self, request: pb.MarkIncidentRequest, grpc_context: Context) -> pb.MarkIncidentResponse:
+        with self._status_codes(grpc_context):
+            marked = await self._system.store.write(incidents.mark, request.id, request.false_alarm)
+            return pb.MarkIncidentResponse(incident=marked)
 
     async def GetClip(self, request: pb.GetClipRequest, grpc_context: Context) -> AsyncIterator[pb.GetClipResponse]:
         with self._status_codes(grpc_context):

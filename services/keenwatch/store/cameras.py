@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, select, update
 
 from keenwatch.errors import ExistsError, LimitError, NotFoundError
-from keenwatch.store import log
+from keenwatch.store import decisions, log
 from keenwatch.store.database import insert_new, upsert
 from keenwatch.store.schema import baselines, cameras
 from keenwatch.store.streams import camera_stream
@@ -31,6 +31,14 @@ def listed(connection: Connection) -> dict[str, StoredCamera]:
         options = pb.StreamOptions.FromString(row.options)
         public = pb.Camera(name=row.name, options=options, state=row.state, detail=row.detail, since_s=row.since_s)
         found[row.name] = StoredCamera(row.url, public)
+    return found
+
+
+def with_latest(connection: Connection) -> list[StoredCamera]:
+    found = list(listed(connection).values())
+    for camera in found:
+        if latest := decisions.latest(connection, camera_stream(camera.public.name)):
+            camera.public.latest.CopyFrom(latest)
     return found
 
 

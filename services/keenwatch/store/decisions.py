@@ -2,6 +2,7 @@
 
 import time
 from ctypes import c_int64, c_uint64
+from typing import Any
 
 from sqlalchemy import Connection, select
 
@@ -34,12 +35,16 @@ def add(connection: Connection, stream: pb.Stream, decision: pb.Decision) -> Non
 
 def add_gap(connection: Connection, entry: pb.Update) -> None:
     """Fills the time between the stream's last decision and `entry.gap.end_s`, if there is any."""
-    gap, own = entry.gap, decisions.c.stream_id == entry.stream.id
-    last_s = connection.scalar(select(decisions.c.end_s).where(own).order_by(decisions.c.start_s.desc()).limit(1))
-    if last_s is not None and last_s < gap.end_s:
-        gap.start_s = last_s
-        add(connection, entry.stream, pb.Decision(start_s=last_s, end_s=gap.end_s, status=pb.Decision.STATUS_GAP))
+    gap, last = entry.gap, latest(connection, entry.stream)
+    if last is not None and last.end_s < gap.end_s:
+        gap.start_s = last.end_s
+        add(connection, entry.stream, pb.Decision(start_s=gap.start_s, end_s=gap.end_s, status=pb.Decision.STATUS_GAP))
         log.append(connection, entry)
+
+
+def latest(connection: Connection, stream: pb.Stream) -> pb.Decision | None:
+    query = select(decisions).where(decisions.c.stream_id == stream.id).order_by(decisions.c.start_s.desc()).limit(1)
+    return next(map(_decision, connection.execute(query)), None)
 
 
 def listed(connection: Connection, request: pb.ListDecisionsRequest) -> pb.ListDecisionsResponse:
@@ -52,7 +57,11 @@ def listed(connection: Connection, request: pb.ListDecisionsRequest) -> pb.ListD
     rows, token = page(connection, query, request, key, decisions.c.start_s, descending=False)
     response = pb.ListDecisionsResponse(next_page_token=token)
     for row in rows:
-        fields = ("start_s", "end_s", "status", "score", "probability", "margins", "caption")
-        decision = pb.Decision(sequence=c_uint64(row.sequence).value, **{name: getattr(row, name) for name in fields})
-        response.decisions.add(stream=pb.Stream(id=row.stream_id, name=row.name, origin=row.origin), decision=decision)
+        stream = pb.Stream(id=row.stream_id, name=row.name, origin=row.origin)
+        response.decisions.add(stream=stream, decision=_decision(row))
     return response
+
+
+def _decision(row: Any) -> pb.Decision:
+    fields = ("start_s", "end_s", "status", "score", "probability", "margins", "caption")
+    return pb.Decision(sequence=c_uint64(row.sequence).value, **{name: getattr(row, name) for name in fields})

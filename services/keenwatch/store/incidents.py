@@ -4,7 +4,8 @@ import time
 
 from sqlalchemy import Connection, func, select, true
 
-from keenwatch.errors import NotFoundError
+from keenwatch.errors import LimitError, NotFoundError
+from keenwatch.limits import MAX_TEXT
 from keenwatch.store import log
 from keenwatch.store.database import storable, upsert
 from keenwatch.store.paging import page
@@ -37,6 +38,14 @@ def attach_clip(connection: Connection, incident_id: str, clip: pb.Clip, entry: 
         _save(connection, stored, entry)
 
 
+def mark(connection: Connection, incident_id: str, false_alarm: bool) -> pb.StoredIncident:
+    stored = get(connection, incident_id, lock=True)
+    if stored.false_alarm != false_alarm:
+        stored.false_alarm = false_alarm
+        _save(connection, stored, log.new_update(stored.stream, incident={"change": _Change.CHANGE_MARKED}))
+    return stored
+
+
 def interrupt(connection: Connection, incident_id: str) -> None:
     """Close an incident whose analysis has stopped. It runs to the last alarming decision that was stored."""
     stored = _find(connection, incident_id)
@@ -60,8 +69,8 @@ def still_open(connection: Connection) -> list[pb.StoredIncident]:
     return [pb.StoredIncident.FromString(body) for body in connection.scalars(query)]
 
 
-def get(connection: Connection, incident_id: str) -> pb.StoredIncident:
-    if (stored := _find(connection, incident_id)) is None:
+def get(connection: Connection, incident_id: str, *, lock: bool = False) -> pb.StoredIncident:
+    if (stored := _find(connection, incident_id, lock=lock)) is None:
         raise NotFoundError("there is no such incident")
     return stored
 
@@ -75,25 +84,39 @@ def listed(connection: Connection, request: pb.ListIncidentsRequest) -> pb.ListI
         query = query.where(row.verdict == request.verdict)
     if request.open_only:
         query = query.where(row.open == true())
+    if request.HasField("false_alarm"):
+        query = query.where(row.false_alarm == request.false_alarm)
+    if len(request.text) > MAX_TEXT:
+        raise LimitError(f"the search is past the limit of {MAX_TEXT} characters")
+    query = query.where(*(row.words.contains(word, autoescape=True) for word in _folded(request.text).split()))
     rows, token = page(connection, query, request, (row.stored_s, row.id), row.stored_s, descending=True)
     found = [pb.StoredIncident.FromString(each.body) for each in rows]
     return pb.ListIncidentsResponse(incidents=found, next_page_token=token)
 
 
-def _find(connection: Connection, incident_id: str) -> pb.StoredIncident | None:
-    body = connection.scalar(select(incidents.c.body).where(incidents.c.id == storable(incident_id)))
+def _find(connection: Connection, incident_id: str, *, lock: bool = True) -> pb.StoredIncident | None:
+    """The lock keeps a person's mark and the pipeline's update from overwriting each other."""
+    query = select(incidents.c.body).where(incidents.c.id == storable(incident_id))
+    body = connection.scalar(query.with_for_update() if lock else query)
     return None if body is None else pb.StoredIncident.FromString(body)
 
 
+def _folded(*texts: str) -> str:
+    return storable(" ".join(texts)).casefold()
+
+
 def _save(connection: Connection, stored: pb.StoredIncident, entry: pb.Update | None) -> None:
+    incident = stored.incident
     upsert(
         connection,
         incidents,
-        id=stored.incident.id,
+        id=incident.id,
         stream_id=stored.stream.id,
         stored_s=stored.stored_s,
-        verdict=stored.incident.verdict,
+        verdict=incident.verdict,
         open=stored.open,
+        false_alarm=stored.false_alarm,
+        words=_folded(stored.stream.name, incident.rule, *incident.tags, incident.description),
         body=stored.SerializeToString(),
     )
     if entry:

@@ -61,11 +61,14 @@ incidents = Table(
     Column("stored_s", Double, nullable=False),
     Column("verdict", Integer, nullable=False),
     Column("open", Boolean, nullable=False),
+    Column("false_alarm", Boolean, nullable=False),
+    Column("words", Text, nullable=False),  # What a search looks in, case-folded.
     Column("body", LargeBinary, nullable=False),  # StoredIncident
     Index(None, "stored_s", "id"),
     Index(None, "stream_id", "stored_s", "id"),
     Index(None, "verdict", "stored_s", "id"),
     Index(None, "open", "stored_s", "id"),
+    Index(None, "false_alarm", "stored_s", "id"),
 )
 
 evidence = Table(

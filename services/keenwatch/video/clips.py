@@ -37,6 +37,10 @@ class Reel:
         if self.wants(time_s):
             self._stills.append(Still(time_s, to_jpeg(picture)))
 
+    @property
+    def newest(self) -> Still | None:
+        return self._stills[-1] if self._stills else None
+
     def between(self, start_s: float, end_s: float) -> list[Still]:
         """Begins with the still that was showing at `start_s`."""
         stills = sorted(still for still in self._stills.copy() if still.time_s <= end_s)

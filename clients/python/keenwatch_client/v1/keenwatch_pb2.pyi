@@ -510,6 +510,8 @@ class IncidentUpdate(_message.Message):
         CHANGE_CLOSED: IncidentUpdate._Change.ValueType  # 3
         CHANGE_CLIP_SAVED: IncidentUpdate._Change.ValueType  # 4
         """The whole clip can now be fetched. From Watch only."""
+        CHANGE_MARKED: IncidentUpdate._Change.ValueType  # 5
+        """A person has marked it as a false alarm, or taken that back. From Watch only."""
 
     class Change(_Change, metaclass=_ChangeEnumTypeWrapper): ...
     CHANGE_UNSPECIFIED: IncidentUpdate.Change.ValueType  # 0
@@ -518,6 +520,8 @@ class IncidentUpdate(_message.Message):
     CHANGE_CLOSED: IncidentUpdate.Change.ValueType  # 3
     CHANGE_CLIP_SAVED: IncidentUpdate.Change.ValueType  # 4
     """The whole clip can now be fetched. From Watch only."""
+    CHANGE_MARKED: IncidentUpdate.Change.ValueType  # 5
+    """A person has marked it as a false alarm, or taken that back. From Watch only."""
 
     CHANGE_FIELD_NUMBER: _builtins.int
     INCIDENT_FIELD_NUMBER: _builtins.int
@@ -923,6 +927,7 @@ class Camera(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
     SINCE_S_FIELD_NUMBER: _builtins.int
+    LATEST_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     url: _builtins.str
     """Without the credentials, the query, or anything after a "="."""
@@ -935,6 +940,10 @@ class Camera(_message.Message):
     def options(self) -> Global___StreamOptions:
         """As last given to AddCamera or UpdateCamera. They go on top of the server's settings for this name."""
 
+    @_builtins.property
+    def latest(self) -> Global___Decision:
+        """Its newest decision. From ListCameras only."""
+
     def __init__(
         self,
         *,
@@ -944,10 +953,11 @@ class Camera(_message.Message):
         state: Global___Camera.State.ValueType = ...,
         detail: _builtins.str = ...,
         since_s: _builtins.float = ...,
+        latest: Global___Decision | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["latest", b"latest", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "name", b"name", "options", b"options", "since_s", b"since_s", "state", b"state", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "latest", b"latest", "name", b"name", "options", b"options", "since_s", b"since_s", "state", b"state", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1122,6 +1132,45 @@ class ListCamerasResponse(_message.Message):
 Global___ListCamerasResponse: _TypeAlias = ListCamerasResponse  # noqa: Y015
 
 @_typing.final
+class GetPictureRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMERA_FIELD_NUMBER: _builtins.int
+    camera: _builtins.str
+    def __init__(
+        self,
+        *,
+        camera: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["camera", b"camera"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPictureRequest: _TypeAlias = GetPictureRequest  # noqa: Y015
+
+@_typing.final
+class GetPictureResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PICTURE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def picture(self) -> Global___Snapshot: ...
+    def __init__(
+        self,
+        *,
+        picture: Global___Snapshot | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["picture", b"picture"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["picture", b"picture"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPictureResponse: _TypeAlias = GetPictureResponse  # noqa: Y015
+
+@_typing.final
 class Stream(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1180,11 +1229,14 @@ class StoredIncident(_message.Message):
     OPEN_FIELD_NUMBER: _builtins.int
     INTERRUPTED_FIELD_NUMBER: _builtins.int
     CLIP_FIELD_NUMBER: _builtins.int
+    FALSE_ALARM_FIELD_NUMBER: _builtins.int
     stored_s: _builtins.float
     """When it was first stored, in seconds since 1970."""
     open: _builtins.bool
     interrupted: _builtins.bool
     """Closed because the analysis stopped, not because the scene went quiet."""
+    false_alarm: _builtins.bool
+    """A person's judgement, where `incident.verdict` is the model's."""
     @_builtins.property
     def stream(self) -> Global___Stream: ...
     @_builtins.property
@@ -1202,10 +1254,11 @@ class StoredIncident(_message.Message):
         open: _builtins.bool = ...,
         interrupted: _builtins.bool = ...,
         clip: Global___Clip | None = ...,
+        false_alarm: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "incident", b"incident", "stream", b"stream"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "incident", b"incident", "interrupted", b"interrupted", "open", b"open", "stored_s", b"stored_s", "stream", b"stream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "false_alarm", b"false_alarm", "incident", b"incident", "interrupted", b"interrupted", "open", b"open", "stored_s", b"stored_s", "stream", b"stream"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1249,6 +1302,8 @@ class ListIncidentsRequest(_message.Message):
     UNTIL_S_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    FALSE_ALARM_FIELD_NUMBER: _builtins.int
     stream: _builtins.str
     """A stream's name. Like every filter here, it may be left unset."""
     verdict: Global___Incident.Verdict.ValueType
@@ -1259,6 +1314,9 @@ class ListIncidentsRequest(_message.Message):
     page_size: _builtins.int
     """100 by default, and 1,000 at most."""
     page_token: _builtins.str
+    text: _builtins.str
+    """Words that must all appear, in any letter case, in the stream's name, the rule, the tags or the description."""
+    false_alarm: _builtins.bool
     def __init__(
         self,
         *,
@@ -1269,15 +1327,21 @@ class ListIncidentsRequest(_message.Message):
         until_s: _builtins.float | None = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        text: _builtins.str = ...,
+        false_alarm: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_since_s", b"_since_s", "_until_s", b"_until_s", "since_s", b"since_s", "until_s", b"until_s"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_false_alarm", b"_false_alarm", "_since_s", b"_since_s", "_until_s", b"_until_s", "false_alarm", b"false_alarm", "since_s", b"since_s", "until_s", b"until_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since_s", b"_since_s", "_until_s", b"_until_s", "open_only", b"open_only", "page_size", b"page_size", "page_token", b"page_token", "since_s", b"since_s", "stream", b"stream", "until_s", b"until_s", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_false_alarm", b"_false_alarm", "_since_s", b"_since_s", "_until_s", b"_until_s", "false_alarm", b"false_alarm", "open_only", b"open_only", "page_size", b"page_size", "page_token", b"page_token", "since_s", b"since_s", "stream", b"stream", "text", b"text", "until_s", b"until_s", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__false_alarm: _TypeAlias = _typing.Literal["false_alarm"]  # noqa: Y015
+    _WhichOneofArgType__false_alarm: _TypeAlias = _typing.Literal["_false_alarm", b"_false_alarm"]  # noqa: Y015
     _WhichOneofReturnType__since_s: _TypeAlias = _typing.Literal["since_s"]  # noqa: Y015
     _WhichOneofArgType__since_s: _TypeAlias = _typing.Literal["_since_s", b"_since_s"]  # noqa: Y015
     _WhichOneofReturnType__until_s: _TypeAlias = _typing.Literal["until_s"]  # noqa: Y015
     _WhichOneofArgType__until_s: _TypeAlias = _typing.Literal["_until_s", b"_until_s"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__false_alarm) -> _WhichOneofReturnType__false_alarm | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__since_s) -> _WhichOneofReturnType__since_s | None: ...
     @_typing.overload
@@ -1347,6 +1411,50 @@ class GetIncidentResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetIncidentResponse: _TypeAlias = GetIncidentResponse  # noqa: Y015
+
+@_typing.final
+class MarkIncidentRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    FALSE_ALARM_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    false_alarm: _builtins.bool
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        false_alarm: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["false_alarm", b"false_alarm", "id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarkIncidentRequest: _TypeAlias = MarkIncidentRequest  # noqa: Y015
+
+@_typing.final
+class MarkIncidentResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INCIDENT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def incident(self) -> Global___StoredIncident:
+        """Without the snapshots' bytes."""
+
+    def __init__(
+        self,
+        *,
+        incident: Global___StoredIncident | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["incident", b"incident"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["incident", b"incident"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarkIncidentResponse: _TypeAlias = MarkIncidentResponse  # noqa: Y015
 
 @_typing.final
 class GetClipRequest(_message.Message):

@@ -80,6 +80,11 @@ class KeenwatchServiceStub:
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListCamerasRequest.SerializeToString,
                 response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListCamerasResponse.FromString,
                 _registered_method=True)
+        self.GetPicture = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/GetPicture',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureResponse.FromString,
+                _registered_method=True)
         self.ListIncidents = channel.unary_unary(
                 '/keenwatch.v1.KeenwatchService/ListIncidents',
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListIncidentsRequest.SerializeToString,
@@ -89,6 +94,11 @@ class KeenwatchServiceStub:
                 '/keenwatch.v1.KeenwatchService/GetIncident',
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentRequest.SerializeToString,
                 response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentResponse.FromString,
+                _registered_method=True)
+        self.MarkIncident = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/MarkIncident',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.MarkIncidentRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.MarkIncidentResponse.FromString,
                 _registered_method=True)
         self.GetClip = channel.unary_stream(
                 '/keenwatch.v1.KeenwatchService/GetClip',
@@ -171,6 +181,13 @@ class KeenwatchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetPicture(self, request, context):
+        """A camera's latest picture, as the model sees it. NOT_FOUND while there is none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListIncidents(self, request, context):
         """Newest first, without the snapshots' bytes.
         """
@@ -180,6 +197,13 @@ class KeenwatchServiceServicer:
 
     def GetIncident(self, request, context):
         """With the snapshots' bytes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MarkIncident(self, request, context):
+        """Records that a person found an incident to be a false alarm, or takes that back.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -250,6 +274,11 @@ def add_KeenwatchServiceServicer_to_server(servicer, server):
                     request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListCamerasRequest.FromString,
                     response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListCamerasResponse.SerializeToString,
             ),
+            'GetPicture': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPicture,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureResponse.SerializeToString,
+            ),
             'ListIncidents': grpc.unary_unary_rpc_method_handler(
                     servicer.ListIncidents,
                     request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListIncidentsRequest.FromString,
@@ -259,6 +288,11 @@ def add_KeenwatchServiceServicer_to_server(servicer, server):
                     servicer.GetIncident,
                     request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentRequest.FromString,
                     response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentResponse.SerializeToString,
+            ),
+            'MarkIncident': grpc.unary_unary_rpc_method_handler(
+                    servicer.MarkIncident,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.MarkIncidentRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.MarkIncidentResponse.SerializeToString,
             ),
             'GetClip': grpc.unary_stream_rpc_method_handler(
                     servicer.GetClip,
@@ -509,6 +543,33 @@ class KeenwatchService:
             _registered_method=True)
 
     @staticmethod
+    def GetPicture(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/GetPicture',
+            keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ListIncidents(request,
             target,
             options=(),
@@ -552,6 +613,33 @@ class KeenwatchService:
             '/keenwatch.v1.KeenwatchService/GetIncident',
             keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentRequest.SerializeToString,
             keenwatch_dot_v1_dot_keenwatch__pb2.GetIncidentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MarkIncident(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/MarkIncident',
+            keenwatch_dot_v1_dot_keenwatch__pb2.MarkIncidentRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.MarkIncidentResponse.FromString,
             options,
             channel_credentials,
             insecure,
