@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import grpc
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from keenwatch_client.v1.keenwatch_pb2_grpc import KeenwatchServiceStub
 
@@ -32,6 +33,12 @@ def connect(api: Any, address: str, token: str | None, ca: FilePath | None) -> t
         channel = api.secure_channel(address.removeprefix("tls://"), trusted, _OPTIONS)
     else:
         channel = api.insecure_channel(address, _OPTIONS)
-    metadata = [("authorization", f"Bearer {token}")] if token else None
-    calls = {name: partial(call, metadata=metadata) for name, call in vars(_Stub(channel)).items()}
+    calls = {name: partial(_with_metadata, call, token) for name, call in vars(_Stub(channel)).items()}
     return channel, SimpleNamespace(**calls)
+
+
+def _with_metadata(call: Any, token: str | None, *arguments: Any, **options: Any) -> Any:
+    """The token, and the caller's current OpenTelemetry span, which the server's traces then join."""
+    headers = {"authorization": f"Bearer {token}"} if token else {}
+    TraceContextTextMapPropagator().inject(headers)
+    return call(*arguments, metadata=list(headers.items()), **options)

@@ -22,6 +22,10 @@ class Management:
     def status(self) -> pb.GetStatusResponse:
         return cast(pb.GetStatusResponse, self._call("GetStatus", pb.GetStatusRequest()))
 
+    def metrics(self) -> str:
+        """In Prometheus's text format."""
+        return cast(str, self._call("GetMetrics", pb.GetMetricsRequest()).text)
+
     def add_camera(self, name: str, url: str, *, username: str = "", password: str = "", **options: Any) -> pb.Camera:
         return cast(pb.Camera, self._call("AddCamera", _adding(name, url, username, password, options)).camera)
 
@@ -82,6 +86,9 @@ class AsyncManagement:
 
     async def status(self) -> pb.GetStatusResponse:
         return cast(pb.GetStatusResponse, await self._call("GetStatus", pb.GetStatusRequest()))
+
+    async def metrics(self) -> str:
+        return cast(str, (await self._call("GetMetrics", pb.GetMetricsRequest())).text)
 
     async def add_camera(
         self, name: str, url: str, *, username: str = "", password: str = "", **options: Any

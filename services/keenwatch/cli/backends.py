@@ -13,6 +13,7 @@ from keenwatch.errors import InputError, LimitError
 from keenwatch.pipeline.service import Service
 from keenwatch.pipeline.stages import local_stages
 from keenwatch.settings import Settings
+from keenwatch.telemetry import tracing
 from keenwatch_client import AsyncClient
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -56,6 +57,7 @@ def backend_for(settings: Settings) -> AbstractAsyncContextManager[Backend]:
     """Call this before an event loop runs, since one would hold Ctrl-C back until the model had been downloaded."""
     if settings.server:
         return _connected(settings)
+    tracing.start("analyze")
     profile = settings.resolved_profile()
     return _in_process(Service(settings, profile, local_stages(profile)))
 

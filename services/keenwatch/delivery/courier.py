@@ -10,6 +10,7 @@ from keenwatch.errors import InputError
 from keenwatch.retry import Trouble, backoff
 from keenwatch.store import log
 from keenwatch.store.store import Store
+from keenwatch.telemetry import metrics, tracing
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 
@@ -48,7 +49,9 @@ class Courier(ABC):
         async with aclosing(self._store.follow(cursor, snapshots=True)) as updates:
             async for update in updates:
                 if update.stream.origin != pb.Stream.ORIGIN_RECORDING:
-                    await send(update)
+                    with tracing.continued(update.cause.traceparent), tracing.span("deliver", target=self.name):
+                        await send(update)
+                    metrics.count_delivery(self.name, update)
                 # Waiting here, not starting over, keeps a full disk from sending one alert again and again.
                 await self.trouble.outlast(partial(database.write, log.move, self.name, update.cursor))
                 self._is_working()

@@ -11,6 +11,7 @@ import standardwebhooks
 from keenwatch.delivery.courier import Courier, DeliveryError
 from keenwatch.settings import Webhook
 from keenwatch.store.store import Store
+from keenwatch.telemetry.tracing import traceparent
 from keenwatch_client.updates import update_json
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -36,6 +37,7 @@ class WebhookCourier(Courier):
             "webhook-id": update.id,
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self._signer.sign(update.id, now, body),
+            **({"traceparent": parent} if (parent := traceparent()) else {}),
         }
         try:
             async with asyncio.timeout(_TIMEOUT_S):

@@ -48,6 +48,7 @@ def _timed(container: av.container.InputContainer, live: Live, stop: threading.E
             return
         if abs(time.time() - last_s) > _NO_PICTURE_S:  # Also when the server's own clock has been set.
             raise InputError(f"no whole picture has come for {_NO_PICTURE_S:g} s")
+        arrived_s = time.time()
         for decoded in decoder.decode(packet) if packet.stream is stream else ():
             check_size(decoded.width, decoded.height)
             # MJPEG has no timestamps, and FFmpeg makes them up at 25 a second.
@@ -55,7 +56,7 @@ def _timed(container: av.container.InputContainer, live: Live, stop: threading.E
             time_s = clock.time_of(stamp_s, time.time())
             if kind == "hls":  # A segment arrives all at once.
                 stop.wait(min(time_s - time.time(), 1))
-            yield Frame(sequence, time_s, 0, partial(render, decoded))
+            yield Frame(sequence, time_s, 0, partial(render, decoded), arrived_s)
             sequence, last_s = sequence + 1, time_s
 
 

@@ -1,6 +1,7 @@
 """One thread runs a model's steps, most urgent first, so that a description waits for scoring between its tokens."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -9,6 +10,9 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+batch_sizes: deque[int] = deque(maxlen=1024)
+"""Of this process's latest steps. Whoever reports them takes them out."""
 
 
 @dataclass(eq=False)
@@ -50,6 +54,7 @@ class Scheduler:
             ]
             self._waiting = [call for call in self._waiting if call not in batch]
         live = [call for call in batch if call.future.set_running_or_notify_cancel()]
+        batch_sizes.extend([len(live)] if live else [])
         if live and not _settle(live):
             for call in live:  # One stream's bad input, or a batch too large for memory, must not fail the others.
                 _settle([call])

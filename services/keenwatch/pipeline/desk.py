@@ -96,8 +96,9 @@ class Desk:
         while True:
             review = await self._reviews.get()
             try:
-                async with asyncio.timeout(None if self._patient else self._settings.timeout_s):
-                    await review()
+                with self._job.traces.new("review"):
+                    async with asyncio.timeout(None if self._patient else self._settings.timeout_s):
+                        await review()
             except Exception:
                 if self._patient:
                     raise

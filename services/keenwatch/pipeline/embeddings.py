@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from keenwatch.models.engine import Embedding, Priority
 from keenwatch.stages.encoder import Encoder
 from keenwatch.stages.messages import EncodeRequest
+from keenwatch.telemetry import metrics
 from keenwatch.video.sampler import Sample
 
 _CAPACITY = 64
@@ -23,6 +24,8 @@ class Embeddings:
         found = {sample.frame: known for sample in samples if (known := self.get(sample))}
         if missing := {s.frame: EncodeRequest(s.picture, priority) for s in samples if s.frame not in found}:
             found |= zip(missing, await self._encoder.encode([*missing.values()]), strict=True)
+        metrics.embeddings.labels("miss").inc(len(missing))
+        metrics.embeddings.labels("hit").inc(len(found) - len(missing))
         for frame, embedding in found.items():
             self._by_frame[frame] = embedding
             self._by_frame.move_to_end(frame)

@@ -12,6 +12,7 @@ from keenwatch.pipeline.baselines import Baselines
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.windows import Window
 from keenwatch.stages.messages import Ask, ScoreRequest
+from keenwatch.telemetry.tracing import span
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 
@@ -84,7 +85,8 @@ class PropositionScorer:
         self, window: Window, images: tuple[Embedding, ...], scales: dict[str, Scale], raw: dict[str, float]
     ) -> Scored:
         margins = {name: scales[name].apply(margin) for name, margin in raw.items()}
-        scores = {"": self._scoring.step(margins), **{name: margins[name] for name in self._job.camera.rules}}
+        with span("SEE"):
+            scores = {"": self._scoring.step(margins), **{name: margins[name] for name in self._job.camera.rules}}
         return Scored(window, images, scales, raw, margins, scores)
 
     def _standing_answer(self, window: Window) -> Scored | None:

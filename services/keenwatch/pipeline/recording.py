@@ -24,7 +24,8 @@ async def analyze_recording(job: Job, path: Path) -> None:
     with await in_thread(partial(VideoFile, path)) as video, Rewind(job, path) as rewind:
         await job.emit(progress=pb.Progress(duration_s=video.declared_s or 0))
         if job.profile.scorer == "captions":
-            summary = await _by_captions(job, video, rewind)
+            with job.traces.new("captions"):
+                summary = await _by_captions(job, video, rewind)
         else:
             summary = await _by_propositions(job, video, rewind, path)
     summary.frames, summary.duration_s, summary.fps = video.frames, video.end_s, video.frames / video.end_s
@@ -63,10 +64,11 @@ async def _by_propositions(job: Job, video: VideoFile, rewind: Rewind, path: Pat
     second_look = job.profile.review.second_look
     # Where an incident stands, its review has already said what the recording shows.
     tags = strongest.message.tags if strongest else None if second_look else ()
-    refined = await overview.refine(rescore if second_look else None, tags)
-    if strongest is None:
-        overview.tags = ()  # They were only a hint for the second look; nothing abnormal was found.
-    description = strongest.message.description if strongest else await overview.describe()
+    with job.traces.new("summary"):
+        refined = await overview.refine(rescore if second_look else None, tags)
+        if strongest is None:
+            overview.tags = ()  # They were only a hint for the second look; nothing abnormal was found.
+        description = strongest.message.description if strongest else await overview.describe()
     return pb.Summary(
         abnormal=strongest is not None, tags=overview.tags, description=description, refined_scores=refined
     )

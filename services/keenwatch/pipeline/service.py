@@ -15,6 +15,7 @@ from keenwatch.pipeline.stream import analyze_frames
 from keenwatch.profiles.calibrations import known_baselines
 from keenwatch.profiles.schema import Profile
 from keenwatch.settings import Settings
+from keenwatch.telemetry.stages import measured
 from keenwatch_client.results import enum_word
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -23,7 +24,7 @@ class Service:
     def __init__(self, settings: Settings, profile: Profile, stages: Stages) -> None:
         self._settings = settings
         self._profile = profile
-        self._stages = stages
+        self._stages = Stages(**{name: measured(name.title(), stage) for name, stage in vars(stages).items()})
 
     async def info(self) -> pb.GetInfoResponse:
         settings, profile = self._settings, self._profile

@@ -43,11 +43,12 @@ async def score_windows(
         async with asyncio.TaskGroup() as group:
             reviewers = [group.create_task(desk.work()) for desk in desks]
             async for window in windows:
-                scored = await scorer.score(window, learn=not any(desk.is_open for desk in desks))
-                await job.emit(decision=scored.message())
-                on_scored(scored)
-                for desk in desks:
-                    await desk.step(scored)
+                with job.deciding(window.shown[-1]):
+                    scored = await scorer.score(window, learn=not any(desk.is_open for desk in desks))
+                    await job.emit(decision=scored.message())
+                    on_scored(scored)
+                    for desk in desks:
+                        await desk.step(scored)
             for desk in desks:
                 await desk.finish()
             for reviewer in reviewers:

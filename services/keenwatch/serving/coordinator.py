@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
 import grpc
 from fastapi import FastAPI
+from ray import serve
 from ray.exceptions import RayActorError
 from ray.serve.exceptions import RayServeException
 from ray.serve.grpc_util import gRPCInputStream
@@ -23,8 +25,15 @@ from keenwatch.stages.describer import Describer
 from keenwatch.stages.encoder import Encoder
 from keenwatch.stages.localizer import Localizer
 from keenwatch.stages.reasoner import Reasoner
+from keenwatch.telemetry import tracing
+from keenwatch.telemetry.logs import log_to_stderr
 
 Handle = DeploymentHandle[Any]
+
+
+def _replicas(application: str) -> dict[str, int]:
+    deployments = serve.status().applications[application].deployments.items()
+    return {name: sum(n for state, n in d.replica_states.items() if state == "RUNNING") for name, d in deployments}
 
 
 class Coordinator(Servicer):
@@ -37,6 +46,8 @@ class Coordinator(Servicer):
         localizer: Handle,
         describer: Handle,
     ) -> None:
+        tracing.start("Coordinator")
+        log_to_stderr()
         stages = Stages(
             remote(Encoder, encoder),
             remote(Reasoner, reasoner),
@@ -45,6 +56,7 @@ class Coordinator(Servicer):
         )
         super().__init__(System(settings, Service(settings, profile, stages)))
         self._settings = settings
+        self._system.replicas = partial(asyncio.to_thread, _replicas, serve.get_replica_context().app_name)
         await self._system.start()
 
     def __serve_build_asgi_app__(self) -> FastAPI:

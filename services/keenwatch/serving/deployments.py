@@ -24,22 +24,22 @@ _ONGOING_CALLS = 1024
 
 class EncoderHost(StageHost):
     def __init__(self, profile: Profile) -> None:
-        self.stage = Encoder(loader(profile.models, ["vision"])(profile.models.scoring))
+        super().__init__(Encoder(loader(profile.models, ["vision"])(profile.models.scoring)))
 
 
 class ReasonerHost(StageHost):
     def __init__(self, profile: Profile) -> None:
-        self.stage = build_reasoner(profile.models, loader(profile.models, ["language"]))
+        super().__init__(build_reasoner(profile.models, loader(profile.models, ["language"])))
 
 
 class LocalizerHost(StageHost):
     def __init__(self, profile: Profile, encoder: Handle, reasoner: Handle) -> None:
-        self.stage = Localizer(profile, _sight(profile.models.localizer, profile, encoder, reasoner))
+        super().__init__(Localizer(profile, _sight(profile.models.localizer, profile, encoder, reasoner)))
 
 
 class DescriberHost(StageHost):
     def __init__(self, profile: Profile, encoder: Handle, reasoner: Handle) -> None:
-        self.stage = Describer(profile, _sight(profile.models.describer, profile, encoder, reasoner))
+        super().__init__(Describer(profile, _sight(profile.models.describer, profile, encoder, reasoner)))
 
 
 def _sight(name: str | None, profile: Profile, encoder: Handle, reasoner: Handle) -> Sight:

@@ -4,10 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar, cast, get_args, get_type_hints
 
+from opentelemetry.trace import SpanKind
 from ray.serve.handle import DeploymentHandle
 
+from keenwatch.models.scheduler import batch_sizes
 from keenwatch.serving.hooks import over_grpc
 from keenwatch.stages.arrow import from_bytes, to_bytes
+from keenwatch.telemetry import metrics, tracing
+from keenwatch.telemetry.logs import log_to_stderr
 
 Stage = TypeVar("Stage")
 
@@ -19,13 +23,19 @@ def _message_types(stage: type, method: str) -> tuple[Any, Any]:
 
 
 class StageHost:
-    """The replica's side. A subclass builds `stage`."""
+    """The replica's side."""
 
-    stage: object
+    def __init__(self, stage: object) -> None:
+        self._stage = stage
+        tracing.start(type(stage).__name__)
+        log_to_stderr()
 
-    async def call(self, method: str, batch: bytes) -> bytes:
-        request_type, result_type = _message_types(type(self.stage), method)  # type: ignore[arg-type]
-        return to_bytes(await getattr(self.stage, method)(from_bytes(batch, request_type)), result_type)
+    async def call(self, method: str, batch: bytes, traceparent: str) -> tuple[bytes, list[int]]:
+        """The results, and the sizes of the model's batches since the last answer."""
+        request_type, result_type = _message_types(type(self._stage), method)  # type: ignore[arg-type]
+        with tracing.continued(traceparent), tracing.span(method, SpanKind.SERVER):
+            results = await getattr(self._stage, method)(from_bytes(batch, request_type))
+            return to_bytes(results, result_type), [batch_sizes.popleft() for _ in range(len(batch_sizes))]
 
 
 class _StandIn:
@@ -37,12 +47,15 @@ class _StandIn:
         request_type, result_type = _message_types(self._stage, method)
 
         async def call(requests: Sequence[Any]) -> list[Any]:
-            response: Any = self._call.remote(method, to_bytes(requests, request_type))
+            response: Any = self._call.remote(method, to_bytes(requests, request_type), tracing.traceparent())
             try:
-                return from_bytes(await response, result_type)
+                batch, sizes = await response
             except BaseException:
                 response.cancel()  # So that a cancelled stream's work leaves the stage's queue.
                 raise
+            for size in sizes:
+                metrics.batch_size.labels(self._stage.__name__).observe(size)
+            return from_bytes(batch, result_type)
 
         return call
 

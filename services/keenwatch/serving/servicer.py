@@ -3,7 +3,7 @@
 Serve passes the context only to a parameter named `grpc_context`.
 """
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import aclosing, contextmanager
 from typing import Any, Protocol
 
@@ -12,6 +12,7 @@ import grpc
 from keenwatch.errors import CursorError, ExistsError, InputError, LimitError, NotFoundError, StoreError
 from keenwatch.serving.system import System
 from keenwatch.store import decisions, incidents
+from keenwatch.telemetry import tracing
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _CHUNK_BYTES = 2**20
@@ -25,6 +26,7 @@ _CODES: dict[type[Exception], grpc.StatusCode] = {
 
 
 class Context(Protocol):
+    def invocation_metadata(self) -> Iterable[tuple[str, str]]: ...
     def set_code(self, code: grpc.StatusCode) -> None: ...
     def set_details(self, details: str) -> None: ...
 
@@ -39,9 +41,13 @@ class Servicer:
     async def GetStatus(self, request: pb.GetStatusRequest) -> pb.GetStatusResponse:
         return await self._system.status()
 
+    async def GetMetrics(self, request: pb.GetMetricsRequest) -> pb.GetMetricsResponse:
+        return pb.GetMetricsResponse(text=(await self._system.metrics()).decode())
+
     async def AnalyzeFrames(
         self, requests: AsyncIterator[pb.AnalyzeFramesRequest], grpc_context: Context
     ) -> AsyncIterator[pb.AnalyzeFramesResponse]:
+        tracing.called_by(grpc_context.invocation_metadata())
         with self._status_codes(grpc_context):
             first = await anext(requests, pb.AnalyzeFramesRequest())
             batches = self._payloads(first, requests, "frames")
@@ -52,6 +58,7 @@ class Servicer:
     async def AnalyzeVideo(
         self, requests: AsyncIterator[pb.AnalyzeVideoRequest], grpc_context: Context
     ) -> AsyncIterator[pb.AnalyzeVideoResponse]:
+        tracing.called_by(grpc_context.invocation_metadata())
         with self._status_codes(grpc_context):
             first = await anext(requests, pb.AnalyzeVideoRequest())
             chunks = self._payloads(first, requests, "chunk")

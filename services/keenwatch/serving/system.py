@@ -5,7 +5,7 @@ import errno
 import logging
 import tempfile
 from collections import Counter
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager, suppress
 from pathlib import Path
 
@@ -23,6 +23,8 @@ from keenwatch.store.recorder import Recorder
 from keenwatch.store.retention import sweep
 from keenwatch.store.store import Store
 from keenwatch.store.streams import call_stream
+from keenwatch.telemetry import metrics
+from keenwatch.telemetry.exposition import Exposition
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 logger = logging.getLogger(__name__)
@@ -42,6 +44,8 @@ class System:
             *(WebhookCourier(name, target, self.store, retry_s) for name, target in settings.webhooks.items()),
             *([MqttCourier(settings.mqtt, self.store, retry_s)] if settings.mqtt else []),
         ]
+        self.replicas: Callable[[], Awaitable[dict[str, int]]] = lambda: asyncio.sleep(0, {})
+        """Running replicas by stage. A host that has any sets this."""
         self._in_use: Counter[str] = Counter()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -87,6 +91,17 @@ class System:
         for target in targets:
             target.waiting = status.cursor - places.get(target.name, status.cursor)
         return status
+
+    async def reports(self) -> dict[str, bytes]:
+        """Each living Coordinator's metrics."""
+        return {"0": metrics.snapshot()}
+
+    async def metrics(self) -> bytes:
+        """It answers during an outage too, which is when it is needed most."""
+        watched: list[pb.Camera] = []
+        with suppress(StoreError):
+            watched = await self.fleet.listed()
+        return Exposition(await self.reports(), await self.status(), watched, await self.replicas()).text()
 
     async def watch(self, since: int | None, *, snapshots: bool) -> AsyncGenerator[pb.Update, None]:
         with self._slot("watchers", self._settings.max_watchers):

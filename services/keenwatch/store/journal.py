@@ -9,11 +9,13 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from opentelemetry.trace import Span
 from sqlalchemy import Connection
 
 from keenwatch.errors import StoreError
 from keenwatch.retry import Trouble
 from keenwatch.store.database import Database
+from keenwatch.telemetry import tracing
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +29,7 @@ class _Write:
     change: Callable[..., object]
     arguments: tuple[Any, ...]
     done: asyncio.Event = field(default_factory=asyncio.Event)
+    span: Span = field(default_factory=partial(tracing.begin, "store"))
 
 
 class Journal:
@@ -67,7 +70,8 @@ class Journal:
             self._submitted.clear()
             while batch := list(islice(self._writes, _BATCH)):
                 await self._commit(batch)
-                for _ in batch:
+                for write in batch:
+                    write.span.end()
                     self._writes.popleft().done.set()
                 self._on_commit()
 

@@ -13,6 +13,7 @@ from keenwatch.settings import Clips
 from keenwatch.store import decisions, incidents, log
 from keenwatch.store.archivist import Archivist
 from keenwatch.store.journal import Journal
+from keenwatch.telemetry import metrics, tracing
 from keenwatch.video.clips import Reel, Still
 from keenwatch.video.reader import VideoFile
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -43,11 +44,13 @@ class Recorder:
 
     async def record(self, event: pb.Event) -> None:
         await self._journal.room()
-        if event.HasField("decision"):
-            self._journal.submit(decisions.add, self._stream, event.decision)
-            self._cut_live(event.decision.end_s)
-        elif event.HasField("incident_update"):
-            await self._record_incident(event.incident_update.change, copy.copy(event.incident_update.incident))
+        metrics.count(event, is_live=self._is_live)
+        with tracing.continued(event.cause.traceparent):
+            if event.HasField("decision"):
+                self._journal.submit(decisions.add, self._stream, event.decision)
+                self._cut_live(event.decision.end_s)
+            elif event.HasField("incident_update"):
+                await self._record_incident(event)
 
     async def cut_from_file(self, job: Job, path: Path) -> None:
         """A recording's clips, in one more pass over it: its incidents may be known only at its end."""
@@ -57,13 +60,15 @@ class Recorder:
                     saving = self._archivist.save_clip(self._stream, incident_id, stills, whole=True)
                     await asyncio.wait([saving], timeout=_CLIP_PATIENCE_S)
 
-    async def _record_incident(self, change: "pb.IncidentUpdate.Change.ValueType", incident: pb.Incident) -> None:
+    async def _record_incident(self, event: pb.Event) -> None:
+        change, incident = event.incident_update.change, copy.copy(event.incident_update.incident)
         opened = change == _Change.CHANGE_OPENED
         if opened and not incident.snapshots:
             for still in self.reel.between(incident.end_s, incident.end_s):
                 incident.snapshots.add(time_s=still.time_s, jpeg=still.jpeg)
         await self._archivist.save_snapshots(incident)
-        self._journal.submit(incidents.record, log.new_update(self._stream, incident={"change": change}), incident)
+        entry = log.new_update(self._stream, incident={"change": change}, cause=event.cause)
+        self._journal.submit(incidents.record, entry, incident)
         start_s = incident.start_s - self._clips.before_s
         if opened:
             self._open.add(incident.id)

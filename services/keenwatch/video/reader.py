@@ -1,7 +1,8 @@
 """Read a video file as timestamped frames. Pixels are converted only when a frame is used."""
 
+import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -29,6 +30,8 @@ class Frame:
     duration_s: float
     render: Callable[[int], Picture]
     """Gives the picture, shrunk to at most this many pixels."""
+    arrived_s: float = field(default_factory=time.time, compare=False)
+    """When it reached this process, in seconds since 1970."""
 
 
 class VideoFile:

@@ -1,7 +1,8 @@
 """Pick frames on a regular grid of ticks, using only frames that have already arrived."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from keenwatch.methods.scene import Thumbnail
@@ -21,6 +22,9 @@ class Sample:
     picture: Picture
     last: bool = False
     """The stream's final frame, stamped with the stream's end. It takes the next free tick."""
+    arrived_s: float = field(default_factory=time.time, compare=False)
+    """When the frame that made this tick due reached this process, in seconds since 1970."""
+    decoded_s: float = field(default_factory=time.time, compare=False)
 
     @cached_property
     def thumbnail(self) -> Thumbnail:
@@ -39,13 +43,14 @@ class Sampler:
         self._by_frames = by_frames
         self._tick = 0
         self._index = -1
-        self._origin = 0.0
+        self._origin = self._arrived_s = 0.0
         self._frame: Frame | None = None
         self._picture: Picture | None = None
 
     def push(self, frame: Frame) -> Iterator[Sample]:
         if self._frame is None:
             self._origin = frame.time_s
+        self._arrived_s = frame.arrived_s
         position = (self._index + 1) / PAPER_FPS if self._by_frames else frame.time_s - self._origin
         yield from self._ticks_before(position - TOLERANCE_S)
         self._frame, self._picture, self._index = frame, None, self._index + 1
@@ -54,6 +59,7 @@ class Sampler:
     def finish(self) -> Iterator[Sample]:
         if self._frame is None:
             return
+        self._arrived_s = time.time()
         end_s = self._frame.time_s + max(self._frame.duration_s, 2 * TOLERANCE_S)
         if not self._by_frames:
             yield from self._ticks_before(end_s - self._origin - TOLERANCE_S)
@@ -73,4 +79,4 @@ class Sampler:
         if self._picture is None:
             self._picture = self._render(frame)
         self._tick += 1
-        return Sample(self._tick - 1, round(time_s, 6), frame.sequence, self._picture, last)
+        return Sample(self._tick - 1, round(time_s, 6), frame.sequence, self._picture, last, self._arrived_s)

@@ -60,6 +60,11 @@ class KeenwatchServiceStub:
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusRequest.SerializeToString,
                 response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusResponse.FromString,
                 _registered_method=True)
+        self.GetMetrics = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/GetMetrics',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetMetricsRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetMetricsResponse.FromString,
+                _registered_method=True)
         self.AddCamera = channel.unary_unary(
                 '/keenwatch.v1.KeenwatchService/AddCamera',
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.AddCameraRequest.SerializeToString,
@@ -149,6 +154,13 @@ class KeenwatchServiceServicer:
 
     def GetStatus(self, request, context):
         """Whether the store and each alert target work. It answers during an outage too.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMetrics(self, request, context):
+        """The whole system's metrics, as Prometheus scrapes them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -253,6 +265,11 @@ def add_KeenwatchServiceServicer_to_server(servicer, server):
                     servicer.GetStatus,
                     request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusRequest.FromString,
                     response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusResponse.SerializeToString,
+            ),
+            'GetMetrics': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMetrics,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetMetricsRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetMetricsResponse.SerializeToString,
             ),
             'AddCamera': grpc.unary_unary_rpc_method_handler(
                     servicer.AddCamera,
@@ -424,6 +441,33 @@ class KeenwatchService:
             '/keenwatch.v1.KeenwatchService/GetStatus',
             keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusRequest.SerializeToString,
             keenwatch_dot_v1_dot_keenwatch__pb2.GetStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMetrics(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/GetMetrics',
+            keenwatch_dot_v1_dot_keenwatch__pb2.GetMetricsRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.GetMetricsResponse.FromString,
             options,
             channel_credentials,
             insecure,
