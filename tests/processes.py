@@ -1,5 +1,8 @@
 """Run the real command, and a real server."""
 
+import json
+import os
+import re
 import shutil
 import signal
 import socket
@@ -12,6 +15,7 @@ from pathlib import Path
 import psutil
 
 KEENWATCH = [sys.executable, "-m", "keenwatch"]
+_TESTS = Path(__file__).absolute().parent
 
 
 def keenwatch(*arguments, **options):
@@ -23,9 +27,33 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def replica_pids(processes, deployment):
+    """Of "Coordinator", "Encoder", "Reasoner", "Localizer" or "Describer", those still starting included."""
+    pids = []
+    for process in processes:
+        with suppress(psutil.Error):
+            if f"ServeReplica:keenwatch:{deployment}" in " ".join(process.cmdline()):
+                pids.append(process.pid)
+    return sorted(pids)
+
+
+def kill_all(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(processes, 5)
+
+
+def with_tests_on_path(env=None):
+    env = env or os.environ
+    return {**env, "PYTHONPATH": os.pathsep.join(filter(None, [str(_TESTS), env.get("PYTHONPATH")]))}
+
+
 @dataclass
 class Server:
     address: str
+    console: str
+    """Its URL, which ends in a slash."""
     process: psutil.Process
     data: Path
     trace: Path | None
@@ -36,11 +64,10 @@ class Server:
 
     def kill(self):
         """kill -9 of every process."""
-        everything = self.processes()
-        for process in everything:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        psutil.wait_procs(everything, 5)
+        kill_all(self.processes())
+
+    def replicas(self, deployment):
+        return replica_pids(self.processes(), deployment)
 
     def interrupt(self):
         """Ctrl-C. Returns the processes that are left."""
@@ -51,9 +78,9 @@ class Server:
 
 
 @contextmanager
-def serving(folder, *arguments, traced=False, env=None, port=None):
+def serving(folder, *arguments, traced=False, env=None, port=None, program=KEENWATCH):
     port, trace = port or free_port(), folder / "strace.log" if traced and shutil.which("strace") else None
-    command = [*KEENWATCH, "serve", "--port", port, "--http-port", free_port(), "--data", folder / "data", *arguments]
+    command = [*program, "serve", "--port", port, "--http-port", free_port(), "--data", folder / "data", *arguments]
     if trace:
         calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
         command = [
@@ -76,13 +103,31 @@ def serving(folder, *arguments, traced=False, env=None, port=None):
     try:
         ready = next((line for line in started.stdout if line.startswith("ready")), None)
         assert ready, (folder / "serve.log").read_text()
-        server = Server(f"127.0.0.1:{port}", process.children()[0] if trace else process, folder / "data", trace)
+        console = re.search(r"console at (\S+)", ready)[1]
+        server = Server(
+            f"127.0.0.1:{port}", console, process.children()[0] if trace else process, folder / "data", trace
+        )
         yield server
         with suppress(psutil.NoSuchProcess):
             server.interrupt()
     finally:
         with suppress(psutil.NoSuchProcess):
-            for child in [*process.children(recursive=True), process]:
-                with suppress(psutil.NoSuchProcess):
-                    child.kill()
+            kill_all([*process.children(recursive=True), process])
         started.communicate()
+
+
+def scripted_program(folder, settings=None, **stages):
+    """The command, and the options of `serve`, that put scripted engines behind a real server."""
+    from keenwatch.profiles.loading import merged
+    from scripted import PLAIN
+
+    (model := folder / "scripted").mkdir(exist_ok=True)  # A folder, so that nothing is downloaded.
+    config = merged({"profile": "cpu", "model": model, "tuning": PLAIN}, settings or {}, remove=False)
+    (folder / "scripted.yaml").write_text(json.dumps(config, default=str))
+    return [sys.executable, _TESTS / "scripted_server.py", json.dumps(stages)], ["--config", folder / "scripted.yaml"]
+
+
+def scripted_serving(folder, settings=None, *, traced=False, env=None, port=None, **stages):
+    """`serving` on real Ray with no model. `settings` is the config file, and `stages` are `Timing`'s fields."""
+    program, options = scripted_program(folder, settings, **stages)
+    return serving(folder, *options, traced=traced, env=with_tests_on_path(env), port=port, program=program)

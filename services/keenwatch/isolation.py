@@ -5,6 +5,7 @@ Every start of either goes through here first. `serving/hooks.py` covers the lis
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
@@ -15,8 +16,18 @@ def isolate_vllm() -> None:
     os.environ.update(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
 
 
-def isolate_ray(home: Path) -> None:
-    """Set up this process, and so the ones that Ray starts from it. `home` is an empty private folder."""
+def keep_ray_token(home: Path) -> None:
+    """Before `isolate_ray`, for a cluster that others join: its token stays in the user's own `~/.ray`."""
+    with suppress(OSError):
+        (own := Path.home() / ".ray").mkdir(mode=0o700, exist_ok=True)
+        (home / ".ray").symlink_to(own)
+
+
+def isolate_ray(home: Path, *, loopback: bool = True) -> None:
+    """Set up this process, and so the ones that Ray starts from it. `home` is a private folder.
+
+    Without `loopback`, Ray listens on the network, as a cluster of several machines needs. It still reports nothing.
+    """
     if "ray" in sys.modules:
         raise RuntimeError("Ray reads these settings when it is imported, so it must be imported afterwards")
     isolate_vllm()
@@ -27,6 +38,7 @@ def isolate_ray(home: Path) -> None:
         HOME=str(home),
         RAY_USAGE_STATS_ENABLED="0",
         RAY_USAGE_STATS_REPORT_URL=f"http://{LOOPBACK}:9/",  # One report can be sent even with statistics off.
-        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # On Linux too, this stops Ray swapping loopback for a public address.
+        # On Linux too, 0 stops Ray swapping loopback for a public address.
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0" if loopback else "1",
         HF_HUB_DISABLE_TELEMETRY="1",
     )

@@ -1,13 +1,24 @@
 """Settings: the command line first, then `KEENWATCH_*` variables, then the config file."""
 
+import os
 import re
 import shutil
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import quote
 
-from pydantic import AfterValidator, Field, IPvAnyAddress, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr
+from pydantic import (
+    AfterValidator,
+    Field,
+    IPvAnyAddress,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from keenwatch.errors import InputError, LimitError
@@ -24,17 +35,58 @@ _GPU_PROFILE_BYTES = 23e9  # Qwen3.5-9B's weights take 19 GB.
 
 class Replicas(Strict):
     count: PositiveInt = 1
+    """How many replicas there are. With `min` or `max`, how many there are at first."""
+    min: NonNegativeInt | None = None
+    """The fewest that autoscaling leaves; by default, `count`. Only the Localizer and the Describer may have 0."""
+    max: PositiveInt | None = None
+    """The most that autoscaling starts; by default, `count`."""
+    target: PositiveFloat | None = None
+    """The load for each replica that autoscaling aims at: calls running or waiting (2 by default), or for the
+    Coordinator, cameras and pushed streams (50)."""
+    up_after_s: NonNegativeFloat = 10
+    """How long the load must be above the target before replicas are added. The first starts at once."""
+    down_after_s: NonNegativeFloat = 300
+    """How long the load must be below the target before replicas are removed."""
     cpus: NonNegativeFloat = 0
-    """Reserved for each replica. At 0, stages share the machine's cores."""
+    """Cores reserved for each replica. At 0, stages share the machine's cores."""
     gpus: NonNegativeFloat | None = None
+    """GPUs reserved for each replica, or a fraction of one. By default the replicas that hold a model share one."""
+
+    @property
+    def fewest(self) -> int:
+        return min(self.count, self.max or self.count) if self.min is None else self.min
+
+    @property
+    def most(self) -> int:
+        return self.max or max(self.count, self.fewest)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.fewest > self.most:
+            raise ValueError("min is more than max")
+        return self
+
+
+def _never_zero(replicas: Replicas) -> Replicas:
+    if replicas.fewest == 0:
+        raise ValueError("only the localizer and the describer may scale to zero")
+    return replicas
+
+
+ScoringReplicas = Annotated[Replicas, AfterValidator(_never_zero)]
 
 
 class StageReplicas(Strict):
-    coordinator: Replicas = Replicas()
-    encoder: Replicas = Replicas()
-    reasoner: Replicas = Replicas()
+    coordinator: ScoringReplicas = Replicas()
+    """Owns the streams, and answers gRPC and the console."""
+    encoder: ScoringReplicas = Replicas()
+    """Runs the vision tower."""
+    reasoner: ScoringReplicas = Replicas()
+    """Runs the language model."""
     localizer: Replicas = Replicas()
+    """Finds boxes."""
     describer: Replicas = Replicas()
+    """Writes captions, tags and descriptions."""
 
 
 def _secret(pattern: str, expected: str) -> AfterValidator:
@@ -60,59 +112,82 @@ class ConfiguredCamera(Camera):
     url: SecretStr | None = None
     """With one, the server watches this camera. Without, these settings apply to any stream of its name."""
     username: str = ""
+    """For the camera. It may be in `url` instead."""
     password: SecretStr = SecretStr("")
+    """For the camera, as it is: unlike one in `url`, it needs no percent-encoding."""
 
 
 class Tls(Strict):
     certificate: Path
+    """A PEM file with the server's certificate and its chain, read at start."""
     key: Path
+    """A PEM file with the certificate's unencrypted key."""
 
 
 class Live(Strict):
     stall_s: PositiveFloat = 10
     """A camera that sends nothing for this long is offline."""
     longest_retry_s: PositiveFloat = 30
-    """Between attempts to reach a camera, a webhook or the broker."""
+    """The longest wait between attempts to reach a camera, a webhook or the broker."""
     max_delay_s: PositiveFloat = 4
     """A window that has waited this long for the model is dropped."""
     lease_s: PositiveFloat = 10
     """A Coordinator that is silent for this long loses its streams to the others."""
+    resume_s: PositiveFloat = 60
+    """How long a stream without an owner keeps its state and its open incident."""
     skip_damaged: bool = True
-    """Turn it off for a camera whose every frame the decoder takes for damaged."""
+    """After a damaged frame, score nothing until a keyframe. Turn it off if a camera never gives a whole picture."""
 
 
 class Clips(Strict):
     before_s: float = Field(default=5, ge=0, le=60)
+    """How much of the time before an incident its clip shows."""
     after_s: float = Field(default=4, ge=0, le=60)
+    """How much of the time after an incident its clip shows."""
     max_s: float = Field(default=60, ge=1, le=600)
+    """The longest clip, counted from its start."""
     fps: float = Field(default=5, ge=0.5, le=30)
+    """The most frames a second. Clips of pushed frames hold only the sampled ones."""
 
 
 class Retention(Strict):
     decision_days: PositiveFloat = 30
+    """How long decisions are kept."""
     incident_days: PositiveFloat = 365
-    """Also for their evidence and the log of updates."""
+    """How long closed incidents, their evidence and the log of updates are kept."""
     max_decisions: PositiveInt = 20_000_000
+    """Past this many, the oldest decisions go. The default is about 5 GB in SQLite, or 30 days of 15 cameras."""
     max_evidence_bytes: PositiveInt = 20 * 2**30
+    """Past this size, the oldest snapshots and clips go. An incident outlives its files."""
 
 
 class Webhook(Strict):
     url: Annotated[SecretStr, _secret(r"https?://[^\s/]\S*", "an http:// or https:// URL")]
+    """Each update is posted here."""
     secret: Annotated[
         SecretStr,
         _secret(r"(whsec_)?([A-Za-z0-9+/]{4}){6,}([A-Za-z0-9+/]{2,3}=*)?", "base64, from `openssl rand -base64 32`"),
     ]
+    """Signs each request, as Standard Webhooks specifies. Make one with `openssl rand -base64 32`."""
 
 
 class Mqtt(Strict):
     host: str = Field(min_length=1)
+    """The broker's name or address."""
     port: Port = 1883
+    """The broker's port."""
     username: str | None = None
+    """For the broker."""
     password: SecretStr | None = None
+    """For the broker."""
     tls: bool = False
+    """Connect with TLS, and check the broker's certificate."""
     tls_ca: Path | None = None
+    """A certificate to trust for the broker, in place of the system's."""
     prefix: Word = "keenwatch"
+    """The first level of every topic."""
     discovery_prefix: Word = "homeassistant"
+    """Where Home Assistant looks for devices."""
 
 
 class Settings(Camera):
@@ -121,37 +196,61 @@ class Settings(Camera):
     CAMERA_FIELDS: ClassVar[set[str]] = {*Camera.model_fields, "cameras"}
 
     profile: str | None = None
+    """A profile's name or a YAML file. The default is `gpu` with a card of 24 GB or more, else `cpu`."""
     model: str | None = None
+    """A hub name or a folder, in place of the profile's model."""
     precision: Precision | None = None
+    """By default `bfloat16` where the hardware has it, else `int8` for SmolVLM2's tower on x86, else `float32`."""
     scorer: Scorer | None = None
+    """`propositions` or `captions`, in place of the profile's."""
     tuning: dict[str, Any] = Field({})
     """Changes to the profile, in its own shape."""
     cameras: dict[str, ConfiguredCamera] = Field({})
-    """By stream name."""
+    """Cameras to watch, and settings for single streams, by name. For `analyze`, a name is the path as given."""
     server: str | None = None
+    """The server that commands talk to, as `HOST:PORT` or `tls://HOST:PORT`. `analyze` sends its videos there."""
     server_ca: Path | None = None
     """The certificate to trust for `server`. It turns TLS on."""
     token: Token | None = None
-    """A server demands it, and a client sends it."""
+    """16 to 256 characters. A server demands it on gRPC and HTTP, and a client sends it."""
     host: IPvAnyAddress = ip_address(LOOPBACK)
+    """The IP address that gRPC and the console listen on. Any but loopback needs a token."""
     port: Port = 50051
+    """The gRPC port."""
     http_port: Port = 8080
+    """The port of the console and `/metrics`."""
     tls: Tls | None = None
+    """Turns TLS on for both ports."""
     data: Path = Path("keenwatch-data")
+    """The server's own folder. A second server on it is refused."""
     database: SecretStr | None = None
-    """A URL. The default is SQLite in `data`."""
+    """`postgresql://USER:PASSWORD@HOST/NAME`. The default is SQLite in `data`, which serves one node only."""
     evidence: Annotated[SecretStr, AfterValidator(_from_home)] | None = None
-    """A folder or an fsspec address. The default is a folder in `data`."""
+    """For snapshots and clips: a folder, or an fsspec address such as `s3://bucket/x`. The default is in `data`."""
+    evidence_is_shared: bool = False
+    """Says that every node of the cluster mounts the same `evidence` folder at the same path."""
+    ray_address: str | None = None
+    """`HOST:PORT` of a Ray cluster for `serve` to join. By default it starts a Ray of its own, on loopback."""
     live: Live = Live()
+    """How cameras are watched."""
     clips: Clips = Clips()
+    """The video that is kept of each incident."""
     retention: Retention = Retention()
+    """How long things are kept."""
     webhooks: dict[Word, Webhook] = Field({})
+    """Addresses that get every update, each under a name of your choice."""
     mqtt: Mqtt | None = None
+    """A broker that gets every update, with discovery for Home Assistant."""
     max_upload_bytes: PositiveInt = 4 * 2**30
+    """The largest recording that a client may send."""
     max_streams: PositiveInt = 128
+    """The most pushed streams and uploads that one Coordinator takes at once."""
     max_cameras: PositiveInt = 64
+    """The most cameras that can be added."""
     max_watchers: PositiveInt = 256
+    """The most `Watch` calls that one Coordinator takes at once."""
     replicas: StageReplicas = StageReplicas()
+    """How many replicas each stage has, and what they reserve."""
 
     @property
     def uploads(self) -> Path:
@@ -218,6 +317,12 @@ def load_settings(config: Path | None = None, **options: Any) -> Settings:
     validated(Settings, merged(values, secrets, remove=False), str(config))
     values = merged(values, variables, remove=False)
     return validated(Settings, merged(values, _given(options), remove=False), "settings")
+
+
+def node_settings(**options: Any) -> Settings:
+    """Where there is no command line to name the config file."""
+    config = os.environ.get("KEENWATCH_CONFIG")
+    return load_settings(Path(config) if config else None, **options)
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:

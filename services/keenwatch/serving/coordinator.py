@@ -8,16 +8,17 @@ from typing import Any
 import grpc
 from fastapi import FastAPI
 from ray import serve
-from ray.exceptions import RayActorError
 from ray.serve.exceptions import RayServeException
 from ray.serve.grpc_util import gRPCInputStream
-from ray.serve.handle import DeploymentHandle
 
 from keenwatch.console.app import console
 from keenwatch.pipeline.service import Service
 from keenwatch.pipeline.stages import Stages
-from keenwatch.profiles.schema import Profile
+from keenwatch.serving.data import prepare_uploads
+from keenwatch.serving.hosts import Handle
+from keenwatch.serving.plan import Plan
 from keenwatch.serving.remote import remote
+from keenwatch.serving.resend import DEATHS
 from keenwatch.serving.servicer import Servicer
 from keenwatch.serving.system import System
 from keenwatch.settings import Settings
@@ -27,8 +28,6 @@ from keenwatch.stages.localizer import Localizer
 from keenwatch.stages.reasoner import Reasoner
 from keenwatch.telemetry import tracing
 from keenwatch.telemetry.logs import log_to_stderr
-
-Handle = DeploymentHandle[Any]
 
 
 def _replicas(application: str) -> dict[str, int]:
@@ -40,12 +39,14 @@ class Coordinator(Servicer):
     async def __init__(  # type: ignore[misc]  # Serve awaits it, on the loop that will take the calls.
         self,
         settings: Settings,
-        profile: Profile,
+        plan: Plan,
         encoder: Handle,
         reasoner: Handle,
         localizer: Handle,
         describer: Handle,
     ) -> None:
+        plan.enter()
+        prepare_uploads(settings)
         tracing.start("Coordinator")
         log_to_stderr()
         stages = Stages(
@@ -54,7 +55,7 @@ class Coordinator(Servicer):
             remote(Localizer, localizer),
             remote(Describer, describer),
         )
-        super().__init__(System(settings, Service(settings, profile, stages)))
+        super().__init__(System(settings, Service(settings, plan.profile, stages)))
         self._settings = settings
         self._system.replicas = partial(asyncio.to_thread, _replicas, serve.get_replica_context().app_name)
         await self._system.start()
@@ -77,6 +78,6 @@ class Coordinator(Servicer):
             raise asyncio.CancelledError
 
     def _status_of(self, error: Exception) -> tuple[grpc.StatusCode, str] | None:
-        if isinstance(error, RayActorError | RayServeException):
+        if isinstance(error, (*DEATHS, RayServeException)):
             return grpc.StatusCode.UNAVAILABLE, "a stage is restarting; try again"
         return super()._status_of(error)

@@ -1,4 +1,4 @@
-"""The public gRPC port: where it listens, its TLS, and the token that guards every call but health."""
+"""The public ports: where they listen, their TLS, and the token that guards every gRPC call but health."""
 
 import hashlib
 import hmac
@@ -13,7 +13,7 @@ from typing import Any, Self
 import grpc
 
 from keenwatch.errors import InputError
-from keenwatch.settings import Settings
+from keenwatch.settings import Settings, node_settings
 
 _VARIABLE = "_KEENWATCH_DOOR"
 _HEALTH = "/grpc.health.v1.Health/"
@@ -21,7 +21,8 @@ _HEALTH = "/grpc.health.v1.Health/"
 
 @dataclass(frozen=True)
 class Door:
-    address: str
+    host: str
+    port: int
     digest: str | None
     """Of the right `authorization` value. The token itself has no need to travel."""
     certificate: str | None
@@ -38,19 +39,37 @@ class Door:
             except OSError as error:
                 raise InputError(f"tls: not a PEM certificate and its unencrypted key: {error.strerror}") from None
         return cls(
-            f"[{host}]:{settings.port}" if host.version == 6 else f"{host}:{settings.port}",
+            str(host),
+            settings.port,
             _digest(f"Bearer {token.get_secret_value()}") if token else None,
             str(tls.certificate.absolute()) if tls else None,
             str(tls.key.absolute()) if tls else None,
         )
 
-    def export(self) -> None:
-        """Serve's proxy takes no settings of ours, but it inherits this process's environment."""
-        os.environ[_VARIABLE] = json.dumps(asdict(self))
+    @property
+    def variables(self) -> dict[str, str]:
+        """Serve's proxy takes no settings of ours, but it can be given an environment."""
+        return {_VARIABLE: json.dumps(asdict(self))}
 
     @classmethod
     def inherited(cls) -> Self:
-        return cls(**json.loads(os.environ[_VARIABLE]))
+        """From `keenwatch serve`, or under a Serve config, from the settings of this node."""
+        return cls(**json.loads(os.environ[_VARIABLE])) if _VARIABLE in os.environ else cls.of(node_settings())
+
+    @property
+    def address(self) -> str:
+        return self._at(self.port)
+
+    def console_url(self, http_port: int) -> str:
+        return f"{'https' if self.key else 'http'}://{self._at(http_port)}/"
+
+    def _at(self, port: int) -> str:
+        return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
+
+    @property
+    def http_options(self) -> dict[str, Any]:
+        """In Serve's words. The console checks the token itself."""
+        return {"host": self.host, "ssl_certfile": self.certificate, "ssl_keyfile": self.key}
 
     @property
     def interceptors(self) -> list[grpc.aio.ServerInterceptor]:

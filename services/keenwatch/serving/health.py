@@ -1,4 +1,4 @@
-"""Standard gRPC health, answered in the proxy: SERVING while every deployment has a replica to take calls."""
+"""Standard gRPC health, answered in the proxy: SERVING while every stage that scoring needs has a replica."""
 
 import asyncio
 from typing import Any
@@ -11,10 +11,11 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 APPLICATION = "keenwatch"
 _SERVICES = ("", pb.DESCRIPTOR.services_by_name["KeenwatchService"].full_name)
-_POLL_S = 1.0
+_NEEDED = ("Coordinator", "Encoder", "Reasoner")
+_POLL_S = {False: 1, True: 5}  # By whether it is serving. Each poll makes Serve's controller list all that it knows.
 
 
-def add_health(_: object, server: Any) -> None:
+def add_health(server: Any) -> None:
     servicer = health.aio.HealthServicer()
     answer_in_proxy(server, health.SERVICE_NAME)
     health_pb2_grpc.add_HealthServicer_to_server(servicer, server)
@@ -27,13 +28,13 @@ async def _follow(servicer: Any) -> None:
         status = health_pb2.HealthCheckResponse.SERVING if serving else health_pb2.HealthCheckResponse.NOT_SERVING
         for service in _SERVICES:
             await servicer.set(service, status)
-        await asyncio.sleep(_POLL_S)
+        await asyncio.sleep(_POLL_S[serving])
         serving = await asyncio.to_thread(_is_serving)
 
 
 def _is_serving() -> bool:
     try:
-        deployments = serve.status().applications[APPLICATION].deployments.values()
+        deployments = serve.status().applications[APPLICATION].deployments
+        return all("RUNNING" in deployments[name].replica_states for name in _NEEDED)
     except Exception:  # Not deployed yet, or the controller is restarting.
         return False
-    return bool(deployments) and all(d.status == "HEALTHY" or "RUNNING" in d.replica_states for d in deployments)

@@ -1,41 +1,100 @@
 """Every use of Ray Serve's private names. They are why Ray's version is pinned."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Awaitable, Callable, Sized
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import ray
 from grpc.aio._server import Server
-from ray.serve._private import default_impl, grpc_util, replica
+from ray.exceptions import RayActorError
+from ray.serve._private import default_impl, grpc_util, http_util, proxy, replica
+from ray.serve.config import HTTPOptions
+from ray.serve.context import _get_global_client
 from ray.serve.handle import DeploymentHandle
 
-from keenwatch.isolation import LOOPBACK
 from keenwatch.serving.door import Door
 
+_BODY_CHUNKS = 32  # Of an HTTP request, held unread in the proxy and again in the replica.
 
-def guard_listeners() -> None:
-    """Runs first in each Ray worker: Serve's gRPC proxy and replicas would listen everywhere, for anyone."""
-    name = "add_port_to_grpc_server"
-    setattr(replica, name, partial(_on_loopback, getattr(replica, name)))
-    default_impl.add_grpc_address = _open_door
+_door: Door | None = None
+
+
+def guard_proxy(door: Door) -> None:
+    """Before the proxy opens its gRPC port, which would be on every interface and for anyone."""
+    global _door
+    _door = door
+    default_impl.add_grpc_address = partial(_open, door)
     grpc_util.gRPCGenericServer = _GuardedServer  # type: ignore[misc]
+    receive_all: Any = proxy.HTTPProxy.proxy_asgi_receive
+
+    async def receive_as_read(self: object, receive: Any, queue: Any) -> Any:
+        return await receive_all(self, _paced(receive, lambda: queue._message_queue), queue)
+
+    proxy.HTTPProxy.proxy_asgi_receive = receive_as_read  # type: ignore[method-assign]
 
 
-def _on_loopback(bind: Callable[[Any, str], Any], server: Any, address: str) -> Any:
-    return bind(server, f"{LOOPBACK}:{address.rpartition(':')[2]}")
-
-
-def _open_door(grpc_server: Any, server_address: str) -> None:
-    Door.inherited().open_on(grpc_server)
+def _open(door: Door, grpc_server: Any, server_address: str) -> None:
+    replace(door, port=int(server_address.rpartition(":")[2])).open_on(grpc_server)
 
 
 class _Intercepting(Server):
     def __init__(self, **arguments: Any) -> None:
-        arguments["interceptors"] = Door.inherited().interceptors
+        assert _door
+        arguments["interceptors"] = _door.interceptors
         super().__init__(**arguments)
 
 
 class _GuardedServer(grpc_util.gRPCGenericServer, _Intercepting):
     """Serve's server passes no interceptors to its base class, so this puts another class between the two."""
+
+
+def proxy_listeners() -> list[tuple[Door | None, HTTPOptions]]:
+    """What each running proxy has really opened."""
+    client: Any = _get_global_client()
+    listeners = []
+    for handle in ray.get(client._controller.get_proxies.remote()).values():
+        with suppress(RayActorError):
+            listeners.append(ray.get(handle.__ray_call__.remote(_listeners)))
+    return listeners
+
+
+def _listeners(actor: Any) -> tuple[Door | None, HTTPOptions]:
+    return _door, actor._get_http_options().model_copy(update={"middlewares": []})
+
+
+def guard_replica() -> None:
+    """In a replica's constructor. Its port for other stages then opens on the node's own address, not on them all."""
+    name = "add_port_to_grpc_server"
+    setattr(replica, name, partial(_on_node_address, getattr(replica, name)))
+    setattr(replica, "ASGIReceiveProxy", _PacedBody)  # noqa: B010
+
+
+def _on_node_address(bind: Callable[[Any, str], Any], server: Any, _: str) -> Any:
+    host = ray.util.get_node_ip_address()
+    return bind(server, f"[{host}]:0" if ":" in host else f"{host}:0")
+
+
+class _PacedBody(http_util.ASGIReceiveProxy):
+    def __init__(self, scope: Any, metadata: Any, fetch: Any) -> None:
+        super().__init__(scope, metadata, _paced(fetch, lambda: self.queue._queue))  # type: ignore[attr-defined]
+
+
+def _paced(read: Callable[..., Awaitable[Any]], unread: Callable[[], Sized]) -> Callable[..., Awaitable[Any]]:
+    """Serve reads a request's body as fast as it comes, whoever sent it, and keeps it all in memory."""
+
+    async def paced(*arguments: Any) -> Any:
+        while len(unread()) >= _BODY_CHUNKS:
+            await asyncio.sleep(0.01)
+        return await read(*arguments)
+
+    return paced
+
+
+def is_guarded(server: object) -> bool:
+    return isinstance(server, _GuardedServer)
 
 
 def answer_in_proxy(server: Any, service: str) -> None:

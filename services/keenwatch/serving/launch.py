@@ -1,4 +1,4 @@
-"""Start the five deployments on an embedded Ray that stays on loopback. Only the gRPC port may listen elsewhere."""
+"""Start the five deployments: on an embedded Ray that stays on loopback, or on a cluster that is already running."""
 
 import logging
 import os
@@ -9,67 +9,111 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from keenwatch.errors import InputError
-from keenwatch.isolation import LOOPBACK, isolate_ray
-from keenwatch.limits import MAX_MESSAGE_BYTES
+from keenwatch.isolation import LOOPBACK, isolate_ray, keep_ray_token
 from keenwatch.models.hub import fetch
+from keenwatch.pipeline.stages import loader
 from keenwatch.serving.data import prepared
 from keenwatch.serving.door import Door
+from keenwatch.serving.environment import SERVE, tracing_variables, tune_node
+from keenwatch.serving.plan import Loaders, Plan
 from keenwatch.settings import Settings
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _OBJECT_STORE_BYTES = 512 * 2**20  # Only messages from the proxy pass through it; stage calls go over gRPC.
-_STAGE_MESSAGE_BYTES = 2**31 - 1
+_LOGS = {"log_level": "WARNING", "enable_access_log": False}
 
 
 @contextmanager
-def running(settings: Settings) -> Iterator[pb.GetInfoResponse]:
+def running(settings: Settings, loaders: Loaders = loader) -> Iterator[pb.GetInfoResponse]:
     """The system answers inside this context, and none of its processes outlives it."""
-    profile = settings.resolved_profile()
-    Door.of(settings).export()
-    if settings.camera_urls() and profile.scorer == "captions":
-        raise InputError("the caption scorer sees 5 s ahead, so it cannot watch a camera")
-    _check_free(str(settings.host), settings.port)
-    _check_free(LOOPBACK, settings.http_port)
+    plan, door = Plan.of(settings, loaders), Door.of(settings)
+    variables = SERVE | door.variables
     # Ray's home is directly under the temporary folder, since its socket paths must be short.
     with prepared(settings), tempfile.TemporaryDirectory(prefix="kw", ignore_cleanup_errors=True) as home:
-        for name in profile.models.names:
-            fetch(name)  # Here, so that a failure is one line and the replicas find the files.
-        isolate_ray(Path(home))
-        _tune()
-        import ray
-        from ray import serve
+        if settings.ray_address:
+            cluster = _joined(settings.ray_address, Path(home), variables)
+        else:
+            _check_free(door.host, settings.port)
+            _check_free(door.host, settings.http_port)
+            for name in plan.profile.models.names:
+                fetch(name)  # Here, so that a failure is one line and the replicas find the files.
+            cluster = _embedded(Path(home), variables)
+        with cluster, _deployed(settings, plan, door) as info:
+            yield info
 
-        from keenwatch.serving.deployments import application
-        from keenwatch.serving.health import APPLICATION
 
-        try:
-            ray.init(
-                "local",
-                _node_ip_address=LOOPBACK,
-                _temp_dir=home,
-                include_dashboard=False,
-                object_store_memory=_OBJECT_STORE_BYTES,
-                logging_level=logging.ERROR,
-                runtime_env={"worker_process_setup_hook": "keenwatch.serving.hooks.guard_listeners"},
-            )
-            logs = {"log_level": "WARNING", "enable_access_log": False}
-            servicers = [
-                "keenwatch_client.v1.keenwatch_pb2_grpc.add_KeenwatchServiceServicer_to_server",
-                "keenwatch.serving.health.add_health",
-            ]
-            serve.start(
-                http_options={"host": LOOPBACK, "port": settings.http_port},
-                grpc_options={"port": settings.port, "grpc_servicer_functions": servicers},
-                logging_config=logs,
-            )
-            app = application(settings, profile, ray.cluster_resources().get("GPU", 0))
-            try:
-                coordinator = serve.run(app, name=APPLICATION, logging_config=logs)
-            except RuntimeError as error:
-                raise InputError(f"the stages did not start: {str(error).strip().splitlines()[-1]}") from error
-            yield coordinator.GetInfo.remote(pb.GetInfoRequest()).result()
-        finally:
-            ray.shutdown()
+@contextmanager
+def _embedded(home: Path, variables: dict[str, str]) -> Iterator[None]:
+    isolate_ray(home)
+    tune_node()
+    os.environ.update(variables)
+    import ray
+
+    try:
+        ray.init(
+            "local",
+            _node_ip_address=LOOPBACK,
+            _temp_dir=str(home),
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            logging_level=logging.ERROR,
+        )
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _joined(address: str, home: Path, variables: dict[str, str]) -> Iterator[None]:
+    keep_ray_token(home)
+    isolate_ray(home, loopback=_check_reachable(address))
+    import ray
+
+    try:
+        ray.init(address, logging_level=logging.ERROR, runtime_env={"env_vars": variables | tracing_variables()})
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(f"cannot join the Ray cluster at {address}: {str(error).strip().splitlines()[0]}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _deployed(settings: Settings, plan: Plan, door: Door) -> Iterator[pb.GetInfoResponse]:
+    from ray import serve
+
+    from keenwatch.serving.deployments import application
+    from keenwatch.serving.health import APPLICATION
+    from keenwatch.serving.proxy import check_proxies
+
+    app = application(settings, plan)
+    with _in_one_line("Serve"):
+        serve.start(
+            # Any other address is one node's own.
+            proxy_location="EveryNode" if settings.host.is_unspecified else "HeadOnly",
+            http_options=door.http_options | {"port": settings.http_port},
+            grpc_options={"port": settings.port, "grpc_servicer_functions": ["keenwatch.serving.proxy.add_services"]},
+            logging_config=_LOGS,
+        )
+    check_proxies(door)
+    try:
+        with _in_one_line("the stages"):
+            coordinator = serve.run(app, name=APPLICATION, logging_config=_LOGS)
+        yield coordinator.GetInfo.remote(pb.GetInfoRequest()).result()
+    finally:
+        if settings.ray_address:  # An embedded Ray takes everything with it.
+            serve.delete(APPLICATION)
+            if not serve.status().applications:
+                serve.shutdown()
+
+
+@contextmanager
+def _in_one_line(part: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, TimeoutError) as error:
+        raise InputError(f"{part} did not start: {str(error).strip().splitlines()[-1]}") from error
 
 
 def _check_free(host: str, port: int) -> None:
@@ -79,15 +123,13 @@ def _check_free(host: str, port: int) -> None:
         raise InputError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None
 
 
-def _tune() -> None:
-    os.environ["RAY_SERVE_GRPC_MAX_MESSAGE_SIZE"] = str(MAX_MESSAGE_BYTES)
-    os.environ["RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH"] = str(_STAGE_MESSAGE_BYTES)
-    defaults = {
-        "OMP_NUM_THREADS": str(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()),
-        "GOMP_SPINCOUNT": "10000",  # The Encoder and the Reasoner share cores, so an idle thread spins only briefly.
-        "PYTHONWARNINGS": "ignore:This API is deprecated",  # Serve trips one of Ray's own warnings at every start.
-        "RAY_worker_niceness": "0",
-        "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",  # Serve's default takes a quarter of a core when idle.
-    }
-    for name, value in defaults.items():
-        os.environ.setdefault(name, value)
+def _check_reachable(address: str) -> bool:
+    """Ray would keep trying for minutes. Returns whether the cluster is on loopback."""
+    host, _, port = address.rpartition(":")
+    if not host or "/" in host or not port.isdigit() or int(port) > 65535:
+        raise InputError("ray_address must be the HOST:PORT of the cluster's head, as `ray start` prints it")
+    try:
+        with socket.create_connection((host.strip("[]"), int(port)), timeout=10) as connection:
+            return connection.getpeername()[0] in (LOOPBACK, "::1")
+    except OSError as error:
+        raise InputError(f"cannot join the Ray cluster at {address}: {error.strerror or error}") from None

@@ -1,7 +1,9 @@
 """A stage call across the cluster: one Arrow record batch in, and one out."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cache
+from contextvars import Context
+from functools import cache, partial
 from typing import Any, TypeVar, cast, get_args, get_type_hints
 
 from opentelemetry.trace import SpanKind
@@ -9,6 +11,7 @@ from ray.serve.handle import DeploymentHandle
 
 from keenwatch.models.scheduler import batch_sizes
 from keenwatch.serving.hooks import over_grpc
+from keenwatch.serving.resend import answer
 from keenwatch.stages.arrow import from_bytes, to_bytes
 from keenwatch.telemetry import metrics, tracing
 from keenwatch.telemetry.logs import log_to_stderr
@@ -47,12 +50,10 @@ class _StandIn:
         request_type, result_type = _message_types(self._stage, method)
 
         async def call(requests: Sequence[Any]) -> list[Any]:
-            response: Any = self._call.remote(method, to_bytes(requests, request_type), tracing.traceparent())
-            try:
-                batch, sizes = await response
-            except BaseException:
-                response.cancel()  # So that a cancelled stream's work leaves the stage's queue.
-                raise
+            send = partial(self._call.remote, method, to_bytes(requests, request_type), tracing.traceparent())
+            # Outside the context of the request that Serve is answering. Inside a gRPC one, Serve would copy the
+            # client's token into each call, and inside an HTTP one it would not unpack the answer.
+            batch, sizes = await asyncio.create_task(answer(send), context=Context())
             for size in sizes:
                 metrics.batch_size.labels(self._stage.__name__).observe(size)
             return from_bytes(batch, result_type)

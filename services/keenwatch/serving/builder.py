@@ -1,0 +1,28 @@
+"""The `import_path` of a Serve config: `keenwatch.serving.builder:build`."""
+
+from typing import Any
+
+from ray import serve
+
+from keenwatch.errors import InputError
+from keenwatch.pipeline.stages import loader
+from keenwatch.serving.data import prepared
+from keenwatch.serving.deployments import application
+from keenwatch.serving.door import Door
+from keenwatch.serving.plan import Plan
+from keenwatch.serving.proxy import check_proxies
+from keenwatch.settings import node_settings
+
+# Serve logs a config's `args`, and its proxies never see them.
+_NOT_IN_ARGS = {"token", "host", "tls", "database", "evidence", "cameras", "webhooks", "mqtt"}
+
+
+def build(args: dict[str, Any]) -> serve.Application:
+    """`args` are settings. They come before the node's `KEENWATCH_*` variables and config file."""
+    if misplaced := sorted(_NOT_IN_ARGS & args.keys()):
+        raise InputError(f"{', '.join(misplaced)}: not in `args`, but in each node's KEENWATCH_ variables or config")
+    settings = node_settings(**args)
+    check_proxies(Door.of(settings))
+    app = application(settings, Plan.of(settings, loader))
+    with prepared(settings):
+        return app

@@ -1,0 +1,45 @@
+"""The replicas of the four stateless stages. They import nothing of the Coordinator's, so that they start quickly."""
+
+from typing import Any
+
+from ray.serve.handle import DeploymentHandle
+
+from keenwatch.pipeline.stages import build_reasoner, build_sight
+from keenwatch.serving.plan import Plan
+from keenwatch.serving.remote import StageHost, remote
+from keenwatch.stages.describer import Describer
+from keenwatch.stages.encoder import Encoder
+from keenwatch.stages.localizer import Localizer
+from keenwatch.stages.reasoner import Reasoner
+from keenwatch.stages.sight import Sight
+
+Handle = DeploymentHandle[Any]
+
+
+class EncoderHost(StageHost):
+    def __init__(self, plan: Plan) -> None:
+        plan.enter()
+        super().__init__(Encoder(plan.loader("vision")(plan.profile.models.scoring)))
+
+
+class ReasonerHost(StageHost):
+    def __init__(self, plan: Plan) -> None:
+        plan.enter()
+        super().__init__(build_reasoner(plan.profile.models, plan.loader("language")))
+
+
+class LocalizerHost(StageHost):
+    def __init__(self, plan: Plan, encoder: Handle, reasoner: Handle) -> None:
+        plan.enter()
+        super().__init__(Localizer(plan.profile, _sight(plan.profile.models.localizer, plan, encoder, reasoner)))
+
+
+class DescriberHost(StageHost):
+    def __init__(self, plan: Plan, encoder: Handle, reasoner: Handle) -> None:
+        plan.enter()
+        super().__init__(Describer(plan.profile, _sight(plan.profile.models.describer, plan, encoder, reasoner)))
+
+
+def _sight(name: str | None, plan: Plan, encoder: Handle, reasoner: Handle) -> Sight:
+    load = plan.loader("vision", "language")
+    return build_sight(name, plan.profile.models, load, remote(Encoder, encoder), remote(Reasoner, reasoner))

@@ -1,0 +1,61 @@
+"""`keenwatch`, with scripted engines that wait a set time: python scripted_server.py TIMING_JSON serve ..."""
+
+import asyncio
+import json
+import sys
+from collections import deque
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+
+from scripted import ScriptedEngine
+
+
+@dataclass(frozen=True)
+class Timing:
+    encode_s: float = 0
+    ask_s: float = 0
+    generate_s: float = 0
+    one_at_a_time: bool = False
+    """As a real model does. Otherwise any number of calls wait side by side."""
+    width: int = 1
+    """Of an embedding's 64 tokens."""
+
+    def __call__(self, models, parts):
+        engine = WaitingEngine(self)
+        return lambda name: engine
+
+
+class WaitingEngine(ScriptedEngine):
+    def __init__(self, timing):
+        super().__init__()
+        self.encoded = self.questions = self.prompts = deque(maxlen=0)
+        self._timing = timing
+        self._turn = asyncio.Lock() if timing.one_at_a_time else nullcontext()
+
+    async def _after(self, seconds, work, *arguments):
+        async with self._turn:
+            await asyncio.sleep(seconds)
+        return await work(*arguments)
+
+    async def encode(self, image, priority):
+        embedding = await self._after(self._timing.encode_s, super().encode, image, priority)
+        return replace(embedding, tokens=np.repeat(embedding.tokens, self._timing.width, axis=1))
+
+    def prefix(self, images, priority):
+        return SimpleNamespace(ask=partial(self._after, self._timing.ask_s, super().prefix(images, priority).ask))
+
+    async def generate(self, prompts, priority):
+        return await self._after(self._timing.generate_s, super().generate, prompts, priority)
+
+
+if __name__ == "__main__":
+    import scripted_server  # By name, so that the replicas can find its classes.
+    from keenwatch.cli.main import run
+    from keenwatch.serving import launch
+
+    launch.running = partial(launch.running, loaders=scripted_server.Timing(**json.loads(sys.argv.pop(1))))
+    run()
