@@ -1,10 +1,35 @@
-"""The console's ASGI application."""
+"""The console's ASGI application. It keeps no state, so any replica can answer any request."""
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
+from fastapi.staticfiles import StaticFiles
 
+from keenwatch.console import cameras, incidents, problems, recordings, sign_in
+from keenwatch.console.guard import Guard
 from keenwatch.serving.system import System
 from keenwatch.settings import Settings
 
+_MAX_FORM_BYTES = 2**17
+
 
 def console(settings: Settings, system: System) -> FastAPI:
-    return FastAPI(openapi_url=None)
+    app = FastAPI(
+        openapi_url=None,
+        max_body_size=_MAX_FORM_BYTES,
+        exception_handlers=problems.HANDLERS,
+        redirect_slashes=False,
+        # Open pages poll, which would bury the pipeline's traces.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.settings, app.state.system = settings, system
+    for pages in (cameras, incidents, recordings):
+        app.include_router(pages.router)
+    app.mount("/static", StaticFiles(packages=[("keenwatch.console", "static"), ("keenwatch.outputs", "static")]))
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        return Response(await system.metrics(), media_type="text/plain; version=0.0.4")
+
+    if settings.token:
+        sign_in.demand_token(app, settings.token, settings)
+    app.add_middleware(Guard, loopback_only=settings.token is None)
+    return app

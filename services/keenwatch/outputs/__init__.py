@@ -1,1 +1,1 @@
-"""What `keenwatch analyze` writes."""
+"""What `keenwatch analyze` writes, and the views that its report shares with the console."""
