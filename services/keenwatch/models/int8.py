@@ -9,6 +9,7 @@ from transformers.activations import GELUTanh
 _BLOCK = 64
 _WEIGHT_LEVELS = 63  # Without VNNI, products are summed in pairs into 16 bits, which full 8-bit weights would overflow.
 _ZERO = 128
+_TOKENS_A_PIECE = 256
 
 
 @cache
@@ -41,7 +42,7 @@ class _Quantizer:
         if self._last is None or self._last[0] is not inputs:
             rows, step = _rotated(inputs, _ZERO - 1)
             shifted = torch.addcdiv(torch.tensor(_ZERO + 0.5), rows, step, out=rows)
-            self._last = inputs, shifted.to(torch.int32).to(torch.uint8), step  # Twice as fast as one cast.
+            self._last = inputs, shifted.to(torch.int16).to(torch.uint8), step  # Twice as fast as one cast.
         return self._last[1:]
 
 
@@ -65,11 +66,24 @@ class _Int8Linear(nn.Module):
         return torch.addcmul(self._bias, product, step, out=product).view(*inputs.shape[:-1], -1)
 
 
+class _InPieces(nn.Module):
+    """A feed-forward block on a few tokens at a time, so that its wide activations stay in the processor's cache."""
+
+    def __init__(self, block: nn.Module) -> None:
+        super().__init__()
+        self.block = block
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.cat([self.block(piece) for piece in inputs.split(_TOKENS_A_PIECE, -2)], -2)
+
+
 def quantize(tower: nn.Module) -> None:
     quantizer = _Quantizer()
     for parent in list(tower.modules()):
         for name, child in list(parent.named_children()):
             if isinstance(child, nn.Linear) and child.in_features % _BLOCK == 0:
                 setattr(parent, name, _Int8Linear(child, quantizer))
+            elif name == "mlp":
+                setattr(parent, name, _InPieces(child))
             elif isinstance(child, GELUTanh):
                 setattr(parent, name, nn.GELU())  # Four times as fast, and far nearer to it than int8's own error.
