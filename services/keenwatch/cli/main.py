@@ -12,6 +12,7 @@ from keenwatch.cli.export import export
 from keenwatch.cli.replay import replay
 from keenwatch.cli.sample import sample
 from keenwatch.cli.serve import serve
+from keenwatch.cli.status import status
 from keenwatch.cli.watch import watch
 from keenwatch.errors import InputError
 
@@ -21,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (analyze, serve, watch, export, calibrate, evaluate, replay, sample):
+for command in (analyze, serve, status, watch, export, calibrate, evaluate, replay, sample):
     app.command()(command)
 app.add_typer(cameras.app, name="cameras")
 app.add_typer(incidents.app, name="incidents")
