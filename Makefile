@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: setup demo test lint stubs
+.PHONY: setup demo test lint generate
 
 setup: .venv/.installed
 
@@ -18,9 +18,11 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/python scripts/generate_stubs.py --check
+	$(BIN)/python scripts/generate_settings.py --check
 
-stubs: .venv/.installed-dev
+generate: .venv/.installed-dev
 	$(BIN)/python scripts/generate_stubs.py
+	$(BIN)/python scripts/generate_settings.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Keenwatch needs Python 3.11 or later: make PYTHON=python3.12 ...")'

@@ -29,4 +29,4 @@ if __name__ == "__main__":
         if "--check" not in sys.argv:
             (TARGET / name).write_text(text)
         elif (TARGET / name).read_text() != text:
-            sys.exit(f"{name} is out of date: run make stubs")
+            sys.exit(f"{name} is out of date: run make generate")

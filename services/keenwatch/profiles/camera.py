@@ -34,17 +34,24 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TE
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 class Camera(Strict):
     site_prior: Text | None = None
+    """What counts as abnormal when captions are rated and tags written: "suspicious" by default. When set, it also
+    goes before every question."""
     context: Text = ""
+    """A line about the place, put before every question."""
     sensitivity: float = Field(0, ge=-3, le=3)
+    """From -3 to 3. It is added to every alarm margin: +1 lowers the alarm level by one spread (standard deviation)
+    of ordinary footage, or by one logit on raw margins."""
     rules: dict[Name, Annotated[Text, Field(min_length=1)]] = Field({}, max_length=MAX_RULES)
+    """Names and plain statements. Each is one more question, with its own margin column and incidents."""
     ignore: tuple[Annotated[Region, AfterValidator(_has_area)], ...] = Field((), max_length=MAX_REGIONS)
+    """Regions, as fractions of the picture. They are painted grey before anything sees them, snapshots included."""
     calibration: Path | None = None
-    """A file from `keenwatch calibrate`."""
+    """A file from `keenwatch calibrate`. It cannot be a call's option."""
 
     def overlaid(self, changes: dict[str, Any]) -> "Camera":
         """Rules and regions are added; other settings are replaced."""
