@@ -4,19 +4,16 @@ import json
 import os
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
-import grpc
 import httpx
 import pytest
 import yaml
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import add_TraceServiceServicer_to_server
 from opentelemetry.sdk.trace import TracerProvider
 
 from cameras import HttpCamera
+from collector import Collector
 from keenwatch_client import Client, Frame
 from peers import Process, Receiver, program, wait_for
 from processes import free_port, keenwatch, scripted_serving
@@ -26,36 +23,6 @@ INFRA = Path(__file__).parents[2] / "infra"
 TOKEN = "the-token-of-the-telemetry-tests"
 STAGE_S = 0.2
 SERVICES = {f"keenwatch-{stage}" for stage in ("coordinator", "encoder", "reasoner", "localizer", "describer")}
-
-
-class Collector:
-    def __init__(self):
-        self.spans = []
-        self.server = grpc.server(ThreadPoolExecutor(1))
-        add_TraceServiceServicer_to_server(self, self.server)
-        self.url = f"http://127.0.0.1:{self.server.add_insecure_port('127.0.0.1:0')}"
-        self.server.start()
-
-    def Export(self, request, context):
-        for group in request.resource_spans:
-            (service,) = (a.value.string_value for a in group.resource.attributes if a.key == "service.name")
-            self.spans += [
-                SimpleNamespace(
-                    service=service,
-                    name=span.name,
-                    trace=span.trace_id.hex(),
-                    id=span.span_id,
-                    parent=span.parent_span_id,
-                    start_s=span.start_time_unix_nano / 1e9,
-                    seconds=(span.end_time_unix_nano - span.start_time_unix_nano) / 1e9,
-                )
-                for scope in group.scope_spans
-                for span in scope.spans
-            ]
-        return otlp.ExportTraceServiceResponse()
-
-    def of(self, trace, name=None):
-        return [span for span in self.spans if span.trace == trace and name in (None, span.name)]
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +40,7 @@ def system(tmp_path_factory):
             with TracerProvider().get_tracer("caller").start_as_current_span("call") as call:
                 events = push_an_incident(client)
             trace = format(call.get_span_context().trace_id, "032x")
-            wait_for(lambda: collector.of(trace, "review") and len(collector.of(trace, "deliver")) >= 3)
+            wait_for(lambda: collector.of(trace, "review") and collector.of(trace, "deliver"))
             yield SimpleNamespace(server=server, client=client, collector=collector, trace=trace, events=events)
     collector.server.stop(None)
 

@@ -1,1 +1,1 @@
-"""Generated from protos/keenwatch/v1 by `make stubs`."""
+"""Generated from protos/keenwatch/v1 by `make generate`."""
