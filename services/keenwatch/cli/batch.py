@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from keenwatch.cli.backends import Backend, backend_for
 from keenwatch.errors import InputError
 from keenwatch.outputs.folder import OutputFolder, Part
-from keenwatch.outputs.report import clock
+from keenwatch.outputs.views import clock
 from keenwatch.settings import Settings
 from keenwatch.video.reader import VideoFile
 from keenwatch.video.search import find_videos

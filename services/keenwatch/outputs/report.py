@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from keenwatch.outputs.views import clock as clock
 from keenwatch.outputs.views import views
 from keenwatch_client import Results
 
