@@ -1,5 +1,6 @@
 """Run the real command, and a real server."""
 
+import ipaddress
 import json
 import os
 import re
@@ -44,6 +45,31 @@ def kill_all(processes):
     psutil.wait_procs(processes, 5)
 
 
+def is_loopback(text):
+    address = ipaddress.ip_address(text)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def listeners(processes):
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found += [s.laddr for s in process.net_connections() if s.status == psutil.CONN_LISTEN]
+    return found
+
+
+def under_strace(trace, command):
+    """Writes every address that the command's processes use to `trace`, where strace is installed."""
+    options = "-f --seccomp-bpf -qq -s0 -e signal=none -e trace=connect,bind,sendto,sendmsg,sendmmsg -o"
+    return ["strace", *options.split(), trace, *command] if shutil.which("strace") else command
+
+
+def outward_calls(trace):
+    calls = [line for line in trace.read_text().splitlines() if "AF_INET" in line]
+    assert len(calls) > 50
+    return [c for c in calls if not all(map(is_loopback, re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', c)))]
+
+
 def with_tests_on_path(env=None):
     env = env or os.environ
     return {**env, "PYTHONPATH": os.pathsep.join(filter(None, [str(_TESTS), env.get("PYTHONPATH")]))}
@@ -82,31 +108,15 @@ def serving(folder, *arguments, traced=False, env=None, port=None, program=KEENW
     port, trace = port or free_port(), folder / "strace.log" if traced and shutil.which("strace") else None
     command = [*program, "serve", "--port", port, "--http-port", free_port(), "--data", folder / "data", *arguments]
     if trace:
-        calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
-        command = [
-            "strace",
-            "-f",
-            "--seccomp-bpf",
-            "-qq",
-            "-s0",
-            "-e",
-            "signal=none",
-            "-e",
-            calls,
-            "-o",
-            trace,
-            *command,
-        ]
+        command = under_strace(trace, command)
     with (folder / "serve.log").open("w") as log:
         started = subprocess.Popen([*map(str, command)], stdout=subprocess.PIPE, stderr=log, text=True, env=env)
     process = psutil.Process(started.pid)
     try:
         ready = next((line for line in started.stdout if line.startswith("ready")), None)
         assert ready, (folder / "serve.log").read_text()
-        console = re.search(r"console at (\S+)", ready)[1]
-        server = Server(
-            f"127.0.0.1:{port}", console, process.children()[0] if trace else process, folder / "data", trace
-        )
+        address, console = re.search(r"on (\S+), console at (\S+)", ready).groups()
+        server = Server(address, console, process.children()[0] if trace else process, folder / "data", trace)
         yield server
         with suppress(psutil.NoSuchProcess):
             server.interrupt()

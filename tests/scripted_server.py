@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from keenwatch.models.scheduler import batch_sizes
 from scripted import ScriptedEngine
 
 
@@ -39,6 +40,7 @@ class WaitingEngine(ScriptedEngine):
     async def _after(self, seconds, work, *arguments):
         async with self._turn:
             await asyncio.sleep(seconds)
+        batch_sizes.append(1)
         return await work(*arguments)
 
     async def encode(self, image, priority):

@@ -1,7 +1,6 @@
 """One real server for the whole module: Ray, gRPC and SmolVLM2."""
 
 import asyncio
-import ipaddress
 import json
 import re
 import shutil
@@ -12,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
-import psutil
 import pyarrow.parquet as pq
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -20,7 +18,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from keenwatch.video.drawn import house_fire
 from keenwatch.video.pictures import to_jpeg
 from keenwatch_client import AsyncClient, Client, Frame, Results
-from processes import keenwatch, serving
+from processes import is_loopback, keenwatch, listeners, outward_calls, serving
 
 QUIET, *_, BURNING = house_fire(1)
 MAX_STREAMS = 10
@@ -176,15 +174,10 @@ def test_deadlines_and_cancellation_free_their_slots(server, client, fire_clip):
     assert eventually(lambda: not any((server.data / "uploads").iterdir()))
 
 
-def is_loopback(text):
-    address = ipaddress.ip_address(text)
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
-
-
 def test_every_listener_is_on_loopback(server):
-    sockets = [s for process in server.processes() for s in process.net_connections() if s.status == psutil.CONN_LISTEN]
-    assert len(sockets) > 10
-    assert [s.laddr for s in sockets if not is_loopback(s.laddr.ip)] == []
+    addresses = listeners(server.processes())
+    assert len(addresses) > 10
+    assert [address for address in addresses if not is_loopback(address.ip)] == []
 
 
 def test_ctrl_c_leaves_no_process_and_nothing_was_sent_off_the_machine(server):
@@ -192,9 +185,4 @@ def test_ctrl_c_leaves_no_process_and_nothing_was_sent_off_the_machine(server):
     assert server.interrupt() == []
     if server.trace is None:
         pytest.skip("strace is not installed")
-    calls = [line for line in server.trace.read_text().splitlines() if "AF_INET" in line]
-    outward = [
-        line for line in calls if not all(map(is_loopback, re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', line)))
-    ]
-    assert len(calls) > 50
-    assert outward == []
+    assert outward_calls(server.trace) == []

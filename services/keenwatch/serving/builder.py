@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import ray
 from ray import serve
 
 from keenwatch.errors import InputError
@@ -21,6 +22,8 @@ def build(args: dict[str, Any]) -> serve.Application:
     """`args` are settings. They come before the node's `KEENWATCH_*` variables and config file."""
     if misplaced := sorted(_NOT_IN_ARGS & args.keys()):
         raise InputError(f"{', '.join(misplaced)}: not in `args`, but in each node's KEENWATCH_ variables or config")
+    if not ray.is_initialized():
+        raise InputError("give `serve run` a config file, such as cluster/cpu.yaml: it sets up the guarded ports")
     settings = node_settings(**args)
     check_proxies(Door.of(settings))
     app = application(settings, Plan.of(settings, loader))

@@ -9,11 +9,26 @@ SERVE = {
     "RAY_SERVE_GRPC_MAX_MESSAGE_SIZE": str(MAX_MESSAGE_BYTES),
     "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(2**31 - 1),
     "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",  # Serve's default takes a quarter of a core when idle.
+    # One event loop for each process, in place of three that hand every call from thread to thread.
+    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "10000",
+    "RAY_SERVE_QUEUE_LENGTH_RESPONSE_DEADLINE_S": "1",  # A busy replica misses the default, and calls are held back.
     "RAY_SERVE_HANDLE_AUTOSCALING_METRIC_PUSH_INTERVAL_S": "2",
     "RAY_SERVE_REPLICA_AUTOSCALING_METRIC_PUSH_INTERVAL_S": "2",
     "PYTHONWARNINGS": "ignore:This API is deprecated",  # Serve trips one of Ray's own warnings at every start.
 }
 """For Serve's controller, which hands them on to proxies and replicas. The configs in `cluster/` repeat them."""
+
+
+EMBEDDED = {
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_enable_timeline": "0",
+    "RAY_event_stats": "0",
+    "REPORTER_UPDATE_INTERVAL_MS": "600000",
+}
+"""Nobody reads an embedded Ray's own statistics, and gathering them takes a core away from the model."""
 
 
 def tracing_variables() -> dict[str, str]:
@@ -27,6 +42,10 @@ def tune_node() -> None:
         "OMP_NUM_THREADS": str(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()),
         "GOMP_SPINCOUNT": "10000",  # The Encoder and the Reasoner share cores, so an idle thread spins only briefly.
         "RAY_worker_niceness": "0",
+        # Pictures and activations are large and short-lived. glibc would give each back, and fault it in again.
+        "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+        "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+        "MALLOC_ARENA_MAX": "2",
     }
     for name, value in defaults.items():
         os.environ.setdefault(name, value)

@@ -6,6 +6,7 @@ import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from keenwatch.errors import InputError
@@ -14,7 +15,7 @@ from keenwatch.models.hub import fetch
 from keenwatch.pipeline.stages import loader
 from keenwatch.serving.data import prepared
 from keenwatch.serving.door import Door
-from keenwatch.serving.environment import SERVE, tracing_variables, tune_node
+from keenwatch.serving.environment import EMBEDDED, SERVE, tracing_variables, tune_node
 from keenwatch.serving.plan import Loaders, Plan
 from keenwatch.settings import Settings
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -46,7 +47,8 @@ def running(settings: Settings, loaders: Loaders = loader) -> Iterator[pb.GetInf
 def _embedded(home: Path, variables: dict[str, str]) -> Iterator[None]:
     isolate_ray(home)
     tune_node()
-    os.environ.update(variables)
+    os.environ.update(EMBEDDED)
+    _import_serve(variables)
     import ray
 
     try:
@@ -67,6 +69,7 @@ def _embedded(home: Path, variables: dict[str, str]) -> Iterator[None]:
 def _joined(address: str, home: Path, variables: dict[str, str]) -> Iterator[None]:
     keep_ray_token(home)
     isolate_ray(home, loopback=_check_reachable(address))
+    _import_serve(variables)
     import ray
 
     try:
@@ -77,6 +80,13 @@ def _joined(address: str, home: Path, variables: dict[str, str]) -> Iterator[Non
         yield
     finally:
         ray.shutdown()
+
+
+def _import_serve(variables: dict[str, str]) -> None:
+    """Some of Serve's classes travel from this process to the others, with the settings that they read here."""
+    os.environ.update(variables, RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP="1")  # This process has no event loop.
+    import_module("ray.serve")
+    os.environ.update(variables)
 
 
 @contextmanager

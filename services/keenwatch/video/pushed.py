@@ -55,12 +55,14 @@ def _rows(data: bytes) -> Iterator[dict[str, Any]]:
             if batch.nbytes > MAX_MESSAGE_BYTES:
                 raise LimitError(f"a batch of frames is past the limit of {MAX_MESSAGE_BYTES} bytes")
             batch.validate(full=True)
-            columns = [
-                batch[name] if name in batch.schema.names else pa.nulls(len(batch)) for name in FRAME_SCHEMA.names
-            ]
-            yield from pa.record_batch(columns, FRAME_SCHEMA.names).cast(FRAME_SCHEMA).to_pylist()
+            yield from (batch if batch.schema == FRAME_SCHEMA else _conformed(batch)).to_pylist()
     except (pa.ArrowException, OSError, KeyError) as error:
         raise InputError(f"frames is not an Arrow IPC stream of {', '.join(FRAME_SCHEMA.names)}: {error}") from None
+
+
+def _conformed(batch: pa.RecordBatch) -> pa.RecordBatch:
+    columns = [batch[name] if name in batch.schema.names else pa.nulls(len(batch)) for name in FRAME_SCHEMA.names]
+    return pa.record_batch(columns, FRAME_SCHEMA.names).cast(FRAME_SCHEMA)
 
 
 def _renderer(row: dict[str, Any]) -> Callable[[int], Picture]:
@@ -81,10 +83,12 @@ def _renderer(row: dict[str, Any]) -> Callable[[int], Picture]:
 def _render_jpeg(jpeg: Image.Image, sequence: int, max_pixels: int) -> Picture:
     try:
         jpeg.draft("RGB", fitted_size(*jpeg.size, max_pixels))  # Decodes a large JPEG at a fraction of its size.
-        return _fit(ImageOps.exif_transpose(jpeg).convert("RGB"), max_pixels)
+        ImageOps.exif_transpose(jpeg, in_place=True)
+        return _fit(jpeg if jpeg.mode == "RGB" else jpeg.convert("RGB"), max_pixels)
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"frame {sequence}: the JPEG is damaged ({error})") from None
 
 
 def _fit(image: Image.Image, max_pixels: int) -> Picture:
-    return np.asarray(image.resize(fitted_size(*image.size, max_pixels), Image.Resampling.BICUBIC))
+    size = fitted_size(*image.size, max_pixels)
+    return np.asarray(image if size == image.size else image.resize(size, Image.Resampling.BICUBIC))

@@ -78,5 +78,8 @@ class Sampler:
     def _sample(self, frame: Frame, time_s: float, *, last: bool = False) -> Sample:
         if self._picture is None:
             self._picture = self._render(frame)
+            self._thumbnail = thumbnail(self._picture)
         self._tick += 1
-        return Sample(self._tick - 1, round(time_s, 6), frame.sequence, self._picture, last, self._arrived_s)
+        sample = Sample(self._tick - 1, round(time_s, 6), frame.sequence, self._picture, last, self._arrived_s)
+        vars(sample)["thumbnail"] = self._thumbnail  # Made once for each picture, and here in the decoding thread.
+        return sample

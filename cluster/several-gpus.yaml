@@ -1,0 +1,37 @@
+# One machine with four GPUs of 40 GB or more. It has not been run. docs/scaling.md explains the parts.
+#   python -m keenwatch.serving.node serve run cluster/several-gpus.yaml
+applications:
+  - name: keenwatch
+    import_path: keenwatch.serving.builder:build
+    args:
+      profile: gpu
+      tuning:
+        models: {engine: vllm}
+      replicas:
+        coordinator: {min: 1, max: 4}
+        # A GPU works on several calls at once, so each replica is given more than the default of 2.
+        encoder: {gpus: 0.5, min: 1, max: 2, target: 8}
+        reasoner: {gpus: 1, min: 1, max: 3, target: 16}
+        localizer: {min: 0, max: 2}
+        describer: {min: 0, max: 2}
+
+proxy_location: HeadOnly
+http_options: {host: 127.0.0.1, port: 8080}  # The host must be the `host` setting.
+grpc_options:
+  port: 50051
+  grpc_servicer_functions: [keenwatch.serving.proxy.add_services]
+logging_config: {log_level: WARNING, enable_access_log: false}
+controller_options:
+  runtime_env:
+    env_vars:  # Keenwatch does not start without the first, which guards the ports.
+      RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH: "keenwatch.serving.proxy.guard"
+      RAY_SERVE_GRPC_MAX_MESSAGE_SIZE: "33554432"
+      RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: "2147483647"
+      RAY_SERVE_CONTROL_LOOP_INTERVAL_S: "0.5"
+      RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD: "0"
+      RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP: "0"
+      RAY_SERVE_METRICS_EXPORT_INTERVAL_MS: "10000"
+      RAY_SERVE_QUEUE_LENGTH_RESPONSE_DEADLINE_S: "1"
+      RAY_SERVE_HANDLE_AUTOSCALING_METRIC_PUSH_INTERVAL_S: "2"
+      RAY_SERVE_REPLICA_AUTOSCALING_METRIC_PUSH_INTERVAL_S: "2"
+      PYTHONWARNINGS: "ignore:This API is deprecated"
