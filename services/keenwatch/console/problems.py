@@ -7,15 +7,10 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from keenwatch.console.visit import answer
+from keenwatch.console.visit import answer, sentence
 from keenwatch.errors import ExistsError, InputError, LimitError, NotFoundError, StoreError
 
 _CODES: dict[type[Exception], int] = {NotFoundError: 404, ExistsError: 409, LimitError: 413, StoreError: 503}
-
-
-def sentence(text: object) -> str:
-    words = str(text)
-    return f"{words[:1].upper()}{words[1:].removesuffix('.')}."
 
 
 async def _bad_input(request: Request, error: InputError) -> Response:

@@ -10,8 +10,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
 
 from keenwatch.console.options import OptionsForm
-from keenwatch.console.problems import sentence
-from keenwatch.console.visit import Visiting, templates
+from keenwatch.console.visit import Visiting, sentence, templates
 from keenwatch.errors import InputError
 from keenwatch_client import Results
 from keenwatch_client.v1 import keenwatch_pb2 as pb

@@ -13,7 +13,14 @@ from keenwatch.settings import Settings
 from keenwatch.store import decisions, incidents
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
+
+def sentence(text: object) -> str:
+    words = str(text)
+    return f"{words[:1].upper()}{words[1:].removesuffix('.')}."
+
+
 templates = views(__package__)
+templates.filters["sentence"] = sentence
 templates.globals["limits"] = limits
 
 
