@@ -23,3 +23,7 @@ class CursorError(InputError):
 
 class StoreError(InputError):
     """The database or the evidence folder cannot be used for now."""
+
+
+class LeaseError(StoreError):
+    """Another Coordinator has taken the work over, or this one is stopping."""

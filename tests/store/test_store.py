@@ -142,7 +142,7 @@ async def test_recovery_closes_an_open_incident_at_its_last_alarming_decision(st
     for start_s, score in ((10, 1), (12, 1), (14, -1)):
         decide(store, start_s, score=score)
     for _ in range(2):
-        store.journal.submit(incidents.interrupt_all)
+        store.journal.submit(incidents.interrupt_stream, DOOR.id)
     _, closed = await read(store, log.after, 0)
     stored = closed.incident.incident
     assert (closed.incident.change, stored.open, stored.interrupted) == (Change.CHANGE_CLOSED, False, True)

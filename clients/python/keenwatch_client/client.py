@@ -12,9 +12,11 @@ from typing import Any, Self
 import grpc
 
 from keenwatch_client.channel import DEFAULT_ADDRESS, FilePath, connect
-from keenwatch_client.frames import Frame, to_ipc
+from keenwatch_client.frames import Frame
 from keenwatch_client.management import AsyncManagement, Management
+from keenwatch_client.pushing import push, push_async
 from keenwatch_client.results import Results
+from keenwatch_client.resumption import PATIENCE_S, Resumption
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _CHUNK_BYTES = 2**20
@@ -25,14 +27,6 @@ def _video_requests(path: str | os.PathLike[str], options: dict[str, Any]) -> It
         yield pb.AnalyzeVideoRequest(options={"stream": os.fspath(path), **options})  # type: ignore[arg-type]
         while chunk := file.read(_CHUNK_BYTES):
             yield pb.AnalyzeVideoRequest(chunk=chunk)
-
-
-def _first_request(stream: str, options: dict[str, Any]) -> pb.AnalyzeFramesRequest:
-    return pb.AnalyzeFramesRequest(options=pb.StreamOptions(stream=stream, **options))
-
-
-def _frame_request(frame: Frame, place: int) -> pb.AnalyzeFramesRequest:
-    return pb.AnalyzeFramesRequest(frames=to_ipc(frame.to_batch(place)))
 
 
 class Client(Management):
@@ -62,14 +56,16 @@ class Client(Management):
         return self._events(self._stub.AnalyzeVideo, _video_requests(path, options), timeout)
 
     def frame_events(
-        self, stream: str, frames: Iterable[Frame], *, timeout: float | None = None, **options: Any
+        self,
+        stream: str,
+        frames: Iterable[Frame],
+        *,
+        timeout: float | None = None,
+        patience_s: float = PATIENCE_S,
+        **options: Any,
     ) -> Generator[pb.Event, None, None]:
-        def requests() -> Iterator[pb.AnalyzeFramesRequest]:
-            yield _first_request(stream, options)
-            for place, frame in enumerate(frames):
-                yield _frame_request(frame, place)
-
-        return self._events(self._stub.AnalyzeFrames, requests(), timeout)
+        """If the server fails, this goes on where it was, provided that one answers within `patience_s`."""
+        return push(self._stub, Resumption(pb.StreamOptions(stream=stream, **options), timeout, patience_s), frames)
 
     @staticmethod
     def _events(method: Any, requests: Iterator[Any], timeout: float | None) -> Generator[pb.Event, None, None]:
@@ -125,16 +121,12 @@ class AsyncClient(AsyncManagement):
         frames: Iterable[Frame] | AsyncIterable[Frame],
         *,
         timeout: float | None = None,
+        patience_s: float = PATIENCE_S,
         **options: Any,
     ) -> AsyncGenerator[pb.Event, None]:
-        async def requests() -> AsyncIterator[pb.AnalyzeFramesRequest]:
-            yield _first_request(stream, options)
-            place = 0
-            async for frame in frames if isinstance(frames, AsyncIterable) else _off_loop(iter(frames)):
-                yield _frame_request(frame, place)
-                place += 1
-
-        return self._events(self._stub.AnalyzeFrames, requests(), timeout)
+        resumption = Resumption(pb.StreamOptions(stream=stream, **options), timeout, patience_s)
+        source = aiter(frames) if isinstance(frames, AsyncIterable) else _off_loop(iter(frames))
+        return push_async(self._stub, resumption, source)
 
     @staticmethod
     async def _events(

@@ -83,8 +83,8 @@ class Results:
             "start_s": [row.start_s for row in rows],
             "end_s": [row.end_s for row in rows],
             **{name: [row.margins.get(name) for row in rows] for name in names},
-            "score": [row.score for row in rows],
-            "probability": [row.probability for row in rows],
+            "score": [row.score if has_score(row) else None for row in rows],
+            "probability": [row.probability if has_score(row) else None for row in rows],
             "refined_score": refined or [None] * len(rows),
         }
         columns = {

@@ -8,7 +8,8 @@ from functools import partial
 
 from keenwatch.errors import InputError
 from keenwatch.retry import Trouble, backoff
-from keenwatch.store import log
+from keenwatch.store import leases, log
+from keenwatch.store.leases import Lease
 from keenwatch.store.store import Store
 from keenwatch.telemetry import metrics, tracing
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -26,16 +27,20 @@ class Courier(ABC):
         self._longest_retry_s = longest_retry_s
         self._start_backoff()
 
-    async def run(self) -> None:
+    async def run(self, lease: Lease) -> None:
         """Nothing is ever given up on: an update that fails is tried again, and those after it wait."""
-        while True:
-            try:
-                await self._store.journal.flush()  # A new target's cursor may still be in it.
-                await self._session()
-            except* Exception as errors:
-                error = errors.exceptions[0]
-                self.trouble.report(str(error) if isinstance(error, InputError) else type(error).__name__)
-            await asyncio.sleep(next(self._waits))
+        self._lease = lease
+        try:
+            while True:
+                try:
+                    await self._store.journal.flush()  # A new target's cursor may still be in it.
+                    await self._session()
+                except* Exception as errors:
+                    error = errors.exceptions[0]
+                    self.trouble.report(str(error) if isinstance(error, InputError) else type(error).__name__)
+                await asyncio.sleep(next(self._waits))
+        finally:
+            self.trouble.error = ""  # It is for the next owner to say.
 
     @abstractmethod
     async def _session(self) -> None:
@@ -53,7 +58,8 @@ class Courier(ABC):
                         await send(update)
                     metrics.count_delivery(self.name, update)
                 # Waiting here, not starting over, keeps a full disk from sending one alert again and again.
-                await self.trouble.outlast(partial(database.write, log.move, self.name, update.cursor))
+                moving = partial(database.write, leases.fenced, self._lease, log.move, self.name, update.cursor)
+                await self.trouble.outlast(moving)
                 self._is_working()
 
     def _is_working(self) -> None:

@@ -3,16 +3,18 @@
 import asyncio
 import ssl
 from collections import deque
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
 import aiomqtt
+from sqlalchemy import Connection
 
 from keenwatch.delivery import home_assistant
 from keenwatch.delivery.courier import Courier, DeliveryError
 from keenwatch.errors import StoreError
 from keenwatch.settings import Mqtt
-from keenwatch.store import cameras, incidents
+from keenwatch.store import cameras, incidents, log
 from keenwatch.store.store import Store
 from keenwatch_client.results import enum_word
 from keenwatch_client.updates import update_json
@@ -24,9 +26,11 @@ _SHOWN_INCIDENTS = 10_000
 
 
 class MqttCourier(Courier):
-    def __init__(self, broker: Mqtt, store: Store, longest_retry_s: float) -> None:
+    def __init__(
+        self, broker: Mqtt, store: Store, longest_retry_s: float, storage_fails: Callable[[], Awaitable[bool]]
+    ) -> None:
         super().__init__("mqtt", store, longest_retry_s)
-        self._broker = broker
+        self._broker, self._storage_fails = broker, storage_fails
         self._retained: dict[str, str] = {}
         """What the broker has been told on this connection."""
         self._retaining = asyncio.Lock()
@@ -40,6 +44,8 @@ class MqttCourier(Courier):
             async with aiomqtt.Client(
                 broker.host,
                 broker.port,
+                # One id for all Coordinators: the broker then sends a hung owner's will before the next one's "online".
+                identifier=f"keenwatch-{broker.prefix}",
                 username=broker.username,
                 password=broker.password.get_secret_value() if broker.password else None,
                 tls_context=ssl.create_default_context(cafile=broker.tls_ca) if broker.tls or broker.tls_ca else None,
@@ -55,6 +61,8 @@ class MqttCourier(Courier):
             raise DeliveryError(f"the broker cannot be used: {errors.exceptions[0]}") from None
 
     async def _serve(self, client: aiomqtt.Client) -> None:
+        with suppress(StoreError):
+            self._shown.extend(await self._store.database.read(self._shown_by_earlier_owners))
         await client.subscribe(f"{self._broker.discovery_prefix}/status", qos=1)
         await self._retain_state(client)
         async with asyncio.TaskGroup() as group:
@@ -65,6 +73,16 @@ class MqttCourier(Courier):
                     async with self._retaining:
                         self._retained = {}
                     await self._retain_state(client)
+
+    def _shown_by_earlier_owners(self, connection: Connection) -> list[str]:
+        cursor, still_open = log.place(connection, self.name), incidents.still_open(connection)
+        unsent = {
+            update.incident.incident.incident.id
+            for stream_id in {stored.stream.id for stored in still_open}
+            for update in log.of_stream(connection, stream_id, cursor)
+            if update.incident.change == pb.IncidentUpdate.CHANGE_OPENED
+        }
+        return [stored.incident.id for stored in still_open if stored.incident.id not in unsent]
 
     async def _deliver(self, client: aiomqtt.Client) -> None:
         """Stays connected through an outage of the store, which is itself worth telling."""
@@ -102,9 +120,8 @@ class MqttCourier(Courier):
     async def _retain_state(self, client: aiomqtt.Client) -> None:
         """The state comes from the store as it is now, so an old update that is delivered late cannot falsify it."""
         async with self._retaining:
-            failing = bool(self._store.journal.trouble.error or self._store.evidence.trouble.error)
             try:
-                messages = await self._camera_messages()
+                messages, failing = await self._camera_messages(), await self._storage_fails()
             except StoreError:
                 messages, failing = {}, True
             messages |= home_assistant.storage_messages(self._broker, failing=failing)

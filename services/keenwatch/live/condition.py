@@ -5,6 +5,7 @@ import time
 
 from keenwatch.store import cameras, log
 from keenwatch.store.journal import Journal
+from keenwatch.store.leases import Lease
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _CALM_S = 30.0  # Without a dropped window for this long, a camera is no longer overloaded.
@@ -12,8 +13,8 @@ _BY_HEALTH = {pb.Health.STATE_COVERED: pb.Camera.STATE_COVERED, pb.Health.STATE_
 
 
 class Condition:
-    def __init__(self, journal: Journal, stream: pb.Stream) -> None:
-        self._journal, self._stream = journal, stream
+    def __init__(self, journal: Journal, stream: pb.Stream, lease: Lease) -> None:
+        self._journal, self._stream, self._lease = journal, stream, lease
         self._reported = pb.CameraUpdate()
         self._dropped_s = -math.inf
         self.health = pb.Health.STATE_OK
@@ -30,4 +31,5 @@ class Condition:
     def _report(self, update: pb.CameraUpdate) -> None:
         if update != self._reported:
             self._reported = update
-            self._journal.submit(cameras.set_state, log.new_update(self._stream, camera=update), time.time())
+            entry = log.new_update(self._stream, camera=update)
+            self._journal.submit(cameras.set_state, entry, time.time(), lease=self._lease)

@@ -1,44 +1,76 @@
-"""Keep a watcher running for each stored camera. A camera is changed by changing the store."""
+"""Keep a watcher running for each stored camera that falls to this Coordinator.
+
+A camera is changed by changing the store, so any Coordinator can do it.
+"""
 
 import asyncio
 import copy
+from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from sqlalchemy import Connection
+
 from keenwatch.errors import InputError, NotFoundError, StoreError
+from keenwatch.live import calls
+from keenwatch.live.member import Member
+from keenwatch.live.placement import Placement
 from keenwatch.live.source import checked_name, full_url, shown_url
 from keenwatch.live.watcher import Watcher
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.service import Service
 from keenwatch.settings import Settings
-from keenwatch.store import cameras
+from keenwatch.store import cameras, leases, members, pictures
 from keenwatch.store.archivist import Archivist
 from keenwatch.store.cameras import StoredCamera
+from keenwatch.store.leases import Holder, Lease
 from keenwatch.store.store import Store
+from keenwatch.store.streams import camera_stream
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
-_POLL_S = 5.0
+_LEASE_PREFIX = "camera "
+_PICTURE_PATIENCE_S = 3.0
+
+
+@dataclass(frozen=True)
+class _Survey:
+    cameras: dict[str, StoredCamera]
+    holders: dict[str, Holder]
+    """By lease."""
+    placement: Placement
+    wanted_pictures: list[str]
 
 
 @dataclass(frozen=True)
 class _Running:
-    camera: StoredCamera
     watcher: Watcher
     task: asyncio.Task[None]
 
-    def matches(self, camera: StoredCamera | None) -> bool:
-        return camera is not None and (camera.url, camera.public.options) == (
-            self.camera.url,
-            self.camera.public.options,
-        )
+    @property
+    def is_in_incident(self) -> bool:
+        checkpoint = self.watcher.lease.checkpoint
+        return bool(checkpoint and checkpoint.courses)
+
+    @property
+    def picture(self) -> pb.Snapshot:
+        """Empty while there is none."""
+        still = self.watcher.reel.newest if self.watcher.reel else None
+        return pb.Snapshot(time_s=still.time_s, jpeg=still.jpeg) if still else pb.Snapshot()
 
 
 class Fleet:
-    def __init__(self, settings: Settings, service: Service, store: Store, archivist: Archivist) -> None:
+    def __init__(
+        self, settings: Settings, service: Service, store: Store, archivist: Archivist, member: Member
+    ) -> None:
         self._settings, self._service, self._store, self._archivist = settings, service, store, archivist
+        self._member = member
         self._running: dict[str, _Running] = {}
         self._changed = asyncio.Event()
+
+    def __len__(self) -> int:
+        return len(self._running)
 
     async def add(self, name: str, source: pb.CameraSource, options: pb.StreamOptions) -> pb.Camera:
         url, limit = full_url(source.url, source.username, source.password), self._settings.max_cameras
@@ -52,8 +84,6 @@ class Fleet:
 
     async def remove(self, name: str) -> None:
         await self._store.write(cameras.remove, checked_name(name))
-        if running := self._running.get(name):
-            running.task.cancel()  # Now, in case a camera just like it is added before `run` looks.
         self._changed.set()
 
     async def listed(self) -> list[pb.Camera]:
@@ -61,9 +91,9 @@ class Fleet:
 
     async def picture(self, name: str) -> pb.Snapshot:
         running = self._running.get(checked_name(name))
-        if not running or not running.watcher.reel or not (still := running.watcher.reel.newest):
+        if not (picture := running.picture if running else await self._picture_from_owner(name)).jpeg:
             raise NotFoundError(f"there is no picture from a camera named {name}")
-        return pb.Snapshot(time_s=still.time_s, jpeg=still.jpeg)
+        return picture
 
     async def run(self) -> None:
         try:
@@ -71,30 +101,83 @@ class Fleet:
                 self._changed.clear()
                 with suppress(StoreError):  # The cameras that are running go on.
                     await self._store.journal.flush()
-                    await self._match(await self._store.database.read(cameras.listed))
+                    await self._match(await self._store.database.read(self._survey))
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_S):
+                    async with asyncio.timeout(self._member.look_every_s):
                         await self._changed.wait()
         finally:
-            await self._match({})
+            await self._stop(list(self._running))
 
-    async def _match(self, wanted: dict[str, StoredCamera]) -> None:
-        unwanted = [name for name, r in self._running.items() if r.task.cancelling() or not r.matches(wanted.get(name))]
-        tasks = [self._running.pop(name).task for name in unwanted]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        for name in wanted.keys() - self._running.keys():
-            camera = wanted[name]
-            new_job = partial(self._job, name, camera.public.options)
-            watcher = Watcher(name, camera.url, new_job, self._settings, self._store, self._archivist)
-            self._running[name] = _Running(camera, watcher, asyncio.create_task(watcher.run()))
+    def _survey(self, connection: Connection) -> _Survey:
+        stored, holders = cameras.listed(connection), leases.holders(connection, "")
+        placement = Placement(
+            members.living(connection, for_s=self._settings.live.lease_s / 2),  # The rest have missed a heartbeat.
+            {name: held.member if (held := holders.get(_LEASE_PREFIX + name)) else None for name in stored},
+            Counter(held.member for name, held in holders.items() if name.startswith(calls.LEASE_PREFIX)),
+        )
+        return _Survey(stored, holders, placement, pictures.wanted(connection))
 
-    def _job(self, name: str, options: pb.StreamOptions) -> Job:
+    async def _match(self, survey: _Survey) -> None:
+        me = self._member.id
+        await self._stop_outdated(survey)
+        for name in self._running.keys() & survey.wanted_pictures:
+            await self._store.database.write(pictures.give, name, self._running[name].picture)
+        unwatched = [
+            name for name, owner in survey.placement.owners.items() if owner == me and name not in self._running
+        ]
+        for name in (*unwatched, *survey.placement.due_to(me)):
+            lease = Lease(_LEASE_PREFIX + name, me, camera_stream(name).id)
+            if await self._store.database.write(leases.claim, lease):
+                self._start(survey.cameras[name], lease)
+        if survey.placement.should_shed(me):
+            calm = [name for name, running in self._running.items() if not running.is_in_incident]
+            for lease in await self._stop(calm[-1:]):
+                self._store.journal.submit(leases.release, lease)
+
+    async def _stop_outdated(self, survey: _Survey) -> None:
+        """Those that are lost, changed or removed. A changed camera is started again under the same lease."""
+        outdated = []
+        for name, running in self._running.items():
+            lease, camera = running.watcher.lease, survey.cameras.get(name)
+            lease.is_lost = survey.holders.get(lease.name) != (lease.member, lease.fence)
+            if lease.is_lost or camera is None or camera.revision != running.watcher.camera.revision:
+                running.watcher.end()
+                outdated.append(name)
+        for name, lease in zip(outdated, await self._stop(outdated), strict=True):
+            if name in survey.cameras and not lease.is_lost:
+                self._start(survey.cameras[name], lease)
+            else:
+                self._store.journal.submit(leases.release, lease)
+
+    def _start(self, camera: StoredCamera, lease: Lease) -> None:
+        new_job = partial(self._job, camera.public.name, camera.public.options, camera.revision)
+        watcher = Watcher(camera, lease, new_job, self._settings, self._store, self._archivist)
+        self._running[camera.public.name] = _Running(watcher, asyncio.create_task(watcher.run()))
+
+    async def _stop(self, names: Collection[str]) -> list[Lease]:
+        stopped = [self._running.pop(name) for name in names]
+        for running in stopped:
+            running.task.cancel()
+        await asyncio.gather(*(running.task for running in stopped), return_exceptions=True)
+        return [running.watcher.lease for running in stopped]
+
+    async def _picture_from_owner(self, name: str) -> pb.Snapshot:
+        database = self._store.database
+        if name in await database.read(cameras.listed):
+            await database.write(pictures.want, name)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PICTURE_PATIENCE_S):
+                    while (picture := await database.read(pictures.given, name)) is None:
+                        await asyncio.sleep(0.2)
+                    return picture
+        return pb.Snapshot()
+
+    def _job(self, name: str, options: pb.StreamOptions, revision: str = "") -> Job:
         """Raises if the options cannot be used."""
         named = copy.copy(options)
         named.stream = name
         job = self._service.job(named)
+        job.source = revision
         if job.profile.scorer == "captions":
             raise InputError("the caption scorer sees 5 s ahead, so it cannot watch a camera")
         job.profile.propositions_for(job.camera)

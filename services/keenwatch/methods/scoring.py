@@ -25,7 +25,7 @@ class Roles:
 class Scoring:
     def __init__(self, roles: Roles, constants: SeeConstants) -> None:
         self._roles = roles
-        self._see = See(constants)
+        self.see = See(constants)
 
     def step(self, margins: Mapping[str, float]) -> float:
         roles = self._roles
@@ -35,4 +35,4 @@ class Scoring:
         q3 = margins.get(roles.change) if roles.change else None
         if q3 is not None and any(margins.get(name, 0) > 0 for name in roles.lasting):
             q3 = max(q3, 0)
-        return self._see.step(q2, q3, [margins[name] for name in roles.specialists if name in margins]).score
+        return self.see.step(q2, q3, [margins[name] for name in roles.specialists if name in margins]).score

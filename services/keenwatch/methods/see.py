@@ -27,6 +27,13 @@ class SeeStep:
     score: float
 
 
+@dataclass(frozen=True)
+class SeeState:
+    carried: tuple[float, ...] = ()
+    delta: float = 0.0
+    q2: float = 0.0
+
+
 class See:
     def __init__(self, constants: SeeConstants) -> None:
         self._constants = constants
@@ -34,6 +41,14 @@ class See:
         self._carried: deque[float] = deque(maxlen=constants.history)
         self._delta = 0.0
         self._q2 = 0.0
+
+    @property
+    def state(self) -> SeeState:
+        return SeeState(tuple(self._carried), self._delta, self._q2)
+
+    def resume(self, state: SeeState) -> None:
+        self._carried.extend(state.carried)
+        self._delta, self._q2 = state.delta, state.q2
 
     def step(self, q2: float, q3: float | None, specialists: Iterable[float]) -> SeeStep:
         """`q3` is None when it was not asked, and `specialists` holds only the margins that were."""

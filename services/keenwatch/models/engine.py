@@ -14,8 +14,11 @@ Part = Literal["vision", "language"]
 
 
 class Priority(IntEnum):
-    SCORING = 0
-    REVIEW = 1
+    INCIDENT = 0
+    """Scoring a live stream that has an open incident."""
+    SCORING = 1
+    REVIEW = 2
+    RECORDING = 3
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from keenwatch.methods.calibration import Baseline, RunningBaseline, Scale
-from keenwatch.models.engine import Embedding, Priority
+from keenwatch.models.engine import Embedding
 from keenwatch.pipeline.job import Job
 from keenwatch.profiles.calibrations import baseline_key, known_baselines
 from keenwatch.stages.messages import EncodeRequest
@@ -46,17 +46,17 @@ class Baselines:
 
         # A rule may be true from the first frame, so it is measured against a blank picture.
         if rules := {name: asked[name] for name in camera.rules if name not in running}:
-            blank = await job.stages.encoder.encode([EncodeRequest(_BLANK, Priority.SCORING)])
+            blank = await job.stages.encoder.encode([EncodeRequest(_BLANK, job.priority)])
             adaptation = replace(policy.adaptation, down=_RULE_DOWN)
-            for name, margin in (await raw_margins(reasoner, blank * len(first), rules)).items():
+            for name, margin in (await raw_margins(reasoner, blank * len(first), rules, job.priority)).items():
                 running[name] = RunningBaseline(Baseline(margin, _RULE_SPREAD), adaptation)
 
         # With nothing known, the first window is taken as ordinary. Where only the camera's own words are new, the
         # known baseline moves by as much as they move the first window's margin.
         unknown = {name: asked[name] for name in asked if name not in running}
         nearest = {name: known[key] for name in unknown if (key := baseline_key(plain[name], len(first))) in known}
-        without_words = await raw_margins(reasoner, first, {name: plain[name] for name in nearest})
-        for name, margin in (await raw_margins(reasoner, first, unknown)).items():
+        without_words = await raw_margins(reasoner, first, {name: plain[name] for name in nearest}, job.priority)
+        for name, margin in (await raw_margins(reasoner, first, unknown, job.priority)).items():
             start = Baseline(margin, _UNKNOWN_SPREAD)
             if name in nearest:
                 start = replace(nearest[name], centre=nearest[name].centre + margin - without_words[name])

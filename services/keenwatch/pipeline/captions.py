@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keenwatch.models.engine import Priority
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.review import show
 from keenwatch.profiles.schema import Profile
@@ -63,7 +62,7 @@ async def caption_clips(job: Job, samples: AsyncIterator[Sample]) -> AsyncIterat
             batch, waiting = waiting[:size], waiting[size:]
             requests = []
             for clip in batch:
-                images = await job.embeddings.of(clip.shown, Priority.SCORING) if shared else [None] * len(clip.shown)
+                images = await job.embeddings.of(clip.shown, job.priority) if shared else [None] * len(clip.shown)
                 shots = [Shot(s.time_s, s.picture, image) for s, image in zip(clip.shown, images, strict=True)]
                 requests.append(show(job, shots))
             for clip, caption in zip(batch, await job.stages.describer.caption(requests), strict=True):
@@ -76,6 +75,6 @@ async def rate_captions(job: Job, captions: Sequence[str], tags: Sequence[str] =
     ratings: list[float] = []
     for start in range(0, len(distinct), size):
         texts = [job.profile.prompts.rating(c, job.camera.site_prior, tags) for c in distinct[start : start + size]]
-        ratings += await job.stages.reasoner.rate([RateRequest(text, Priority.SCORING) for text in texts])
+        ratings += await job.stages.reasoner.rate([RateRequest(text, job.priority) for text in texts])
     by_caption = dict(zip(distinct, ratings, strict=True))
     return [by_caption[caption] for caption in captions]

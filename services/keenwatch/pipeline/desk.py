@@ -10,7 +10,8 @@ from functools import partial
 
 from keenwatch.methods.incidents import Episode, IncidentTracker
 from keenwatch.methods.intratr import is_doubtful, suspicious_stretch
-from keenwatch.methods.see import sigmoid
+from keenwatch.methods.see import logit, sigmoid
+from keenwatch.pipeline.checkpoint import Course
 from keenwatch.pipeline.incident import Incident
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.propositions import PropositionScorer, Scored
@@ -65,10 +66,19 @@ class Desk:
         self._finished = False
         self.strongest: Incident | None = None
         """Of the incidents that reviews have let stand, or of all of them where there are no reviews."""
+        for announced in job.inherited.incidents:
+            if announced.rule == channel:
+                self._resume(announced)
 
     @property
     def is_open(self) -> bool:
         return self._current is not None
+
+    @property
+    def courses(self) -> dict[str, Course]:
+        if (incident := self._current) is None:
+            return {}
+        return {incident.message.id: Course(incident.episode.end_s, incident.episode.peak, self._reviewed_surrogate)}
 
     async def step(self, scored: Scored) -> None:
         self._now_s = scored.window.end_s
@@ -110,6 +120,17 @@ class Desk:
         """Enough to hold every stretch since the last review."""
         stretch_s = self._settings.stretch_s
         return 2 * stretch_s + self._job.profile.incidents.hold_s if self._current else stretch_s
+
+    def _resume(self, announced: pb.Incident) -> None:
+        checkpoint = self._job.inherited.checkpoint
+        course = checkpoint.courses.get(announced.id) if checkpoint else None
+        course = course or Course(announced.end_s, logit(announced.peak), 0)
+        episode = self._tracker.open = Episode(announced.start_s, course.end_s, announced.opened_s, course.peak)
+        self._current = Incident(self._job, episode, self._channel)
+        self._current.message.CopyFrom(announced)
+        self._last_opened_s, self._reviewed_s = episode.opened_s, episode.start_s
+        if announced.verdict != pb.Incident.VERDICT_UNREVIEWED:  # Otherwise its review was lost with its owner.
+            self._reviewed_surrogate = course.reviewed_surrogate
 
     async def _open(self, incident: Incident, surrogate: float = 0.0) -> None:
         self._current, self._last_opened_s = incident, self._now_s

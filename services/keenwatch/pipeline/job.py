@@ -1,14 +1,18 @@
 """One stream's analysis: its settings, the stages that it calls, and where its events go."""
 
 import asyncio
+import hashlib
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from keenwatch.methods.calibration import Learned
+from keenwatch.models.engine import Priority
+from keenwatch.pipeline.checkpoint import Checkpoint, Inheritance
 from keenwatch.pipeline.embeddings import Embeddings
 from keenwatch.pipeline.stages import Stages
 from keenwatch.profiles.camera import Camera
@@ -19,8 +23,16 @@ from keenwatch.video.reader import Frame
 from keenwatch.video.sampler import Sample, Sampler
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
-_UNREAD_EVENTS = 64
+_UNREAD_STEPS = 64
 _arrived_s = ContextVar("arrived_s", default=0.0)
+
+
+@dataclass
+class Step:
+    """Events that are stored together or not at all, and the state that they leave the stream in."""
+
+    events: list[pb.Event] = field(default_factory=list)
+    checkpoint: Checkpoint | None = None
 
 
 @dataclass
@@ -30,15 +42,28 @@ class Job:
     camera: Camera
     stages: Stages
     scores_only: bool = False
+    live: bool | None = None
+    """What a client that pushes frames has said about them."""
+    source: str = ""
+    """Changes when a camera does."""
 
     def __post_init__(self) -> None:
         self.embeddings = Embeddings(self.stages.encoder)
-        self._events: asyncio.Queue[pb.Event | None] = asyncio.Queue(_UNREAD_EVENTS)
+        self._steps: asyncio.Queue[Step | None] = asyncio.Queue(_UNREAD_STEPS)
+        self._gathering: Step | None = None
+        self.priority = Priority.SCORING
+        self.inherited = Inheritance()
+        """A host that takes a stream over sets it before the first window."""
         self.traces = Traces(self.stream)
         self.learned: dict[str, Learned] = {}
         """Baselines by question. A camera's host hands them on from one job to the next."""
         self.on_picture: Callable[[float, Picture], None] = lambda time_s, picture: None
         """Called in the decoding thread. A host sets it to keep pictures for clips."""
+
+    @cached_property
+    def basis(self) -> str:
+        settings = self.profile.model_dump_json() + self.camera.model_dump_json() + self.source
+        return hashlib.sha256(settings.encode()).hexdigest()[:16]
 
     def render(self, frame: Frame) -> Picture:
         picture = without_regions(frame.render(self.profile.sampling.max_pixels), self.camera.ignore)
@@ -51,7 +76,21 @@ class Job:
 
     async def emit(self, **kind: Any) -> None:
         cause = pb.Cause(traceparent=traceparent(), arrived_s=_arrived_s.get())
-        await self._events.put(pb.Event(stream=self.stream, cause=cause, **kind))
+        event = pb.Event(stream=self.stream, cause=cause, **kind)
+        if self._gathering:
+            self._gathering.events.append(event)
+        else:
+            await self._steps.put(Step([event]))
+
+    @asynccontextmanager
+    async def step(self) -> AsyncIterator[Step]:
+        """Gathers what is emitted meanwhile."""
+        step = self._gathering = Step()
+        try:
+            yield step
+        finally:
+            self._gathering = None
+        await self._steps.put(step)
 
     @contextmanager
     def deciding(self, newest: Sample) -> Iterator[None]:
@@ -65,21 +104,37 @@ class Job:
             finally:
                 _arrived_s.reset(outside)
 
-    async def events(self, work: Callable[["Job"], Awaitable[None]]) -> AsyncGenerator[pb.Event, None]:
-        """Run the work and yield what it emits. Closing the generator cancels the work."""
+    async def events(self, work: "Work") -> AsyncGenerator[pb.Event, None]:
+        async with aclosing(self.steps(work)) as steps:
+            async for step in steps:
+                for event in step.events:
+                    yield event
+
+    async def steps(self, work: "Work", pulse_s: float | None = None) -> AsyncGenerator[Step, None]:
+        """Run the work and yield what it emits, or an empty step after `pulse_s`. Closing this cancels the work."""
 
         async def run() -> None:
             try:
                 await work(self)
             finally:
                 if not task.cancelling():
-                    await self._events.put(None)
+                    await self._steps.put(None)
 
         task: asyncio.Task[None] = asyncio.create_task(run())
         try:
-            while (event := await self._events.get()) is not None:
-                yield event
+            while (step := await self._next_step(pulse_s)) is not None:
+                yield step
             await task
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
+
+    async def _next_step(self, pulse_s: float | None) -> Step | None:
+        try:
+            async with asyncio.timeout(pulse_s):
+                return await self._steps.get()
+        except TimeoutError:
+            return Step()
+
+
+Work = Callable[[Job], Awaitable[None]]

@@ -51,13 +51,22 @@ class PropositionScorer:
         self._propositions = profile.propositions_for(camera)
         preamble = profile.prompts.preamble(camera.context, camera.site_prior, tags)
         self._questions = {name: profile.prompts.questions(p, preamble) for name, p in self._propositions.items()}
-        self._priority = Priority.REVIEW if tags else Priority.SCORING
-        self._scoring = Scoring(profile.roles, profile.see)
+        self._is_review = bool(tags)
+        self._in_incident = False
+        self.scoring = Scoring(profile.roles, profile.see)
         self._baselines: Baselines | None = None
         self._fresh: Scored | None = None
 
-    async def score(self, window: Window, *, learn: bool = True) -> Scored:
-        """`learn` is false while the scene is known not to be ordinary."""
+    @property
+    def _priority(self) -> Priority:
+        usual = self._job.priority
+        if self._is_review:
+            return max(usual, Priority.REVIEW)
+        return Priority.INCIDENT if self._in_incident and usual == Priority.SCORING else usual
+
+    async def score(self, window: Window, *, in_incident: bool = False) -> Scored:
+        """In an incident the window goes first, and nothing is learned from it."""
+        self._in_incident, learn = in_incident, not in_incident
         standing = self._standing_answer(window)
         images = standing.images if standing else await self._job.embeddings.of(window.shown, self._priority)
         baselines = self._baselines = self._baselines or await Baselines.start(self._job, images)
@@ -86,7 +95,7 @@ class PropositionScorer:
     ) -> Scored:
         margins = {name: scales[name].apply(margin) for name, margin in raw.items()}
         with span("SEE"):
-            scores = {"": self._scoring.step(margins), **{name: margins[name] for name in self._job.camera.rules}}
+            scores = {"": self.scoring.step(margins), **{name: margins[name] for name in self._job.camera.rules}}
         return Scored(window, images, scales, raw, margins, scores)
 
     def _standing_answer(self, window: Window) -> Scored | None:

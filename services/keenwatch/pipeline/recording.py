@@ -6,6 +6,7 @@ from pathlib import Path
 
 from keenwatch.methods.incidents import IncidentTracker
 from keenwatch.methods.see import logit, sigmoid
+from keenwatch.models.engine import Priority
 from keenwatch.pipeline.captions import caption_clips, rate_captions
 from keenwatch.pipeline.incident import Incident
 from keenwatch.pipeline.job import Job
@@ -21,6 +22,7 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 
 async def analyze_recording(job: Job, path: Path) -> None:
+    job.priority = Priority.RECORDING
     with await in_thread(partial(VideoFile, path)) as video, Rewind(job, path) as rewind:
         await job.emit(progress=pb.Progress(duration_s=video.declared_s or 0))
         if job.profile.scorer == "captions":

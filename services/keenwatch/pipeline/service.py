@@ -8,10 +8,10 @@ from pathlib import Path
 
 from keenwatch.errors import InputError, LimitError
 from keenwatch.limits import MAX_FRAME_SIDE, MAX_MESSAGE_BYTES, MAX_STREAM_NAME
-from keenwatch.pipeline.job import Job
+from keenwatch.pipeline.job import Job, Work
+from keenwatch.pipeline.pushed import analyze_frames
 from keenwatch.pipeline.recording import analyze_recording
 from keenwatch.pipeline.stages import Stages
-from keenwatch.pipeline.stream import analyze_frames
 from keenwatch.profiles.calibrations import known_baselines
 from keenwatch.profiles.schema import Profile
 from keenwatch.settings import Settings
@@ -64,14 +64,17 @@ class Service:
         if options.scorer in (pb.SCORER_PROPOSITIONS, pb.SCORER_CAPTIONS):
             profile = profile.model_copy(update={"scorer": enum_word(options, "scorer")})
         camera = self._settings.camera(options.stream).with_options(options)
-        return Job(options.stream, profile, camera, self._stages, options.scores_only)
+        live = options.live if options.HasField("live") else None
+        return Job(options.stream, profile, camera, self._stages, options.scores_only, live)
 
     @staticmethod
     def recording(job: Job, path: Path) -> AsyncGenerator[pb.Event, None]:
         return job.events(partial(analyze_recording, path=path))
 
-    @staticmethod
-    def frames(job: Job, batches: AsyncIterator[bytes]) -> AsyncGenerator[pb.Event, None]:
+    def frames(self, job: Job, batches: AsyncIterator[bytes]) -> AsyncGenerator[pb.Event, None]:
+        return job.events(self.frames_work(job, batches))
+
+    def frames_work(self, job: Job, batches: AsyncIterator[bytes]) -> Work:
         if job.profile.scorer == "captions":
             raise InputError("the caption scorer sees 5 s ahead, so it takes recordings only")
-        return job.events(partial(analyze_frames, batches=batches))
+        return partial(analyze_frames, batches=batches, max_delay_s=self._settings.live.max_delay_s)

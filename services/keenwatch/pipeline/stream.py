@@ -3,18 +3,21 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 
-from keenwatch.methods.scene import HealthMonitor
+from keenwatch.methods.scene import HealthMonitor, State
+from keenwatch.pipeline.checkpoint import Checkpoint
 from keenwatch.pipeline.desk import Desk
 from keenwatch.pipeline.incident import Incident
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.propositions import PropositionScorer, Scored
-from keenwatch.pipeline.threads import each_in_thread
 from keenwatch.pipeline.windows import Window, WindowCutter
-from keenwatch.video.pushed import PushedFrames
-from keenwatch.video.sampler import Sample
+from keenwatch.video.sampler import Place, Sample
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
-_HEALTH = {"ok": pb.Health.STATE_OK, "covered": pb.Health.STATE_COVERED, "frozen": pb.Health.STATE_FROZEN}
+_HEALTH: dict[State, "pb.Health.State.ValueType"] = {
+    "ok": pb.Health.STATE_OK,
+    "covered": pb.Health.STATE_COVERED,
+    "frozen": pb.Health.STATE_FROZEN,
+}
 
 
 async def score_stream(
@@ -26,6 +29,7 @@ async def score_stream(
 async def checked_windows(job: Job, samples: AsyncIterator[Sample]) -> AsyncIterator[Window]:
     """Emits the picture's health on the way."""
     cutter, health = WindowCutter(job.profile), HealthMonitor()
+    health.state = next((state for state, told in _HEALTH.items() if told == job.inherited.health), "ok")
     async for sample in samples:
         if state := health.step(sample.time_s, sample.thumbnail):
             await job.emit(health=pb.Health(time_s=sample.time_s, state=_HEALTH[state]))
@@ -34,21 +38,36 @@ async def checked_windows(job: Job, samples: AsyncIterator[Sample]) -> AsyncIter
 
 
 async def score_windows(
-    job: Job, windows: AsyncIterator[Window], *, patient: bool, on_scored: Callable[[Scored], None] = lambda _: None
+    job: Job,
+    windows: AsyncIterator[Window],
+    *,
+    patient: bool,
+    on_scored: Callable[[Scored], None] = lambda _: None,
+    place_of: Callable[[Window], Place | None] = lambda _: None,
 ) -> Incident | None:
     """Returns once every incident is closed and reviewed, with the strongest one that stands."""
     desks = [Desk(job, channel, patient=patient) for channel in ("", *job.camera.rules)]
     scorer = PropositionScorer(job)
+    if inherited := job.inherited.checkpoint:
+        scorer.scoring.see.resume(inherited.see)
+        job.learned.update(inherited.learned)
+
+    def checkpoint(window: Window) -> Checkpoint:
+        courses = {incident_id: course for desk in desks for incident_id, course in desk.courses.items()}
+        return Checkpoint(job.basis, scorer.scoring.see.state, dict(job.learned), courses, place_of(window))
+
     try:
         async with asyncio.TaskGroup() as group:
             reviewers = [group.create_task(desk.work()) for desk in desks]
             async for window in windows:
                 with job.deciding(window.shown[-1]):
-                    scored = await scorer.score(window, learn=not any(desk.is_open for desk in desks))
-                    await job.emit(decision=scored.message())
-                    on_scored(scored)
-                    for desk in desks:
-                        await desk.step(scored)
+                    scored = await scorer.score(window, in_incident=any(desk.is_open for desk in desks))
+                    async with job.step() as step:
+                        await job.emit(decision=scored.message())
+                        on_scored(scored)
+                        for desk in desks:
+                            await desk.step(scored)
+                        step.checkpoint = None if patient else checkpoint(window)
             for desk in desks:
                 await desk.finish()
             for reviewer in reviewers:
@@ -56,15 +75,3 @@ async def score_windows(
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     return max(filter(None, (desk.strongest for desk in desks)), key=lambda i: i.episode.peak, default=None)
-
-
-async def analyze_frames(job: Job, batches: AsyncIterator[bytes]) -> None:
-    async def samples() -> AsyncIterator[Sample]:
-        frames, sampler = PushedFrames(1 / job.profile.sampling.per_second), job.sampler()
-        async for batch in batches:
-            async for sample in each_in_thread(s for frame in frames.read(batch) for s in sampler.push(frame)):
-                yield sample
-        async for sample in each_in_thread(sampler.finish()):
-            yield sample
-
-    await score_stream(job, samples(), patient=False)

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import grpc
 
-from keenwatch.errors import CursorError, ExistsError, InputError, LimitError, NotFoundError, StoreError
+from keenwatch.errors import CursorError, ExistsError, InputError, LeaseError, LimitError, NotFoundError, StoreError
 from keenwatch.serving.system import System
 from keenwatch.store import decisions, incidents
 from keenwatch.telemetry import tracing
@@ -22,6 +22,7 @@ _CODES: dict[type[Exception], grpc.StatusCode] = {
     ExistsError: grpc.StatusCode.ALREADY_EXISTS,
     CursorError: grpc.StatusCode.OUT_OF_RANGE,
     StoreError: grpc.StatusCode.UNAVAILABLE,
+    LeaseError: grpc.StatusCode.UNAVAILABLE,
 }
 
 
@@ -51,9 +52,15 @@ class Servicer:
         with self._status_codes(grpc_context):
             first = await anext(requests, pb.AnalyzeFramesRequest())
             batches = self._payloads(first, requests, "frames")
-            async with aclosing(self._system.frames(first.options, batches)) as events:
-                async for event in events:
-                    yield pb.AnalyzeFramesResponse(event=event)
+            resume = first.resume if first.HasField("resume") else None
+            async with aclosing(self._system.calls.frames(first.options, batches, resume)) as responses:
+                async for response in responses:
+                    yield response
+
+    async def AbandonFrames(self, request: pb.AbandonFramesRequest, grpc_context: Context) -> pb.AbandonFramesResponse:
+        with self._status_codes(grpc_context):
+            await self._system.calls.abandon(request.stream, request.token)
+            return pb.AbandonFramesResponse()
 
     async def AnalyzeVideo(
         self, requests: AsyncIterator[pb.AnalyzeVideoRequest], grpc_context: Context

@@ -4,17 +4,21 @@ import asyncio
 import logging
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
+from keenwatch.errors import NotFoundError, StoreError
 from keenwatch.store import evidence, incidents, log
+from keenwatch.store.leases import Lease
 from keenwatch.store.store import Store
-from keenwatch.video.clips import Still, encode_clip
+from keenwatch.video.clips import Still, encode_clip, stills_of
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 logger = logging.getLogger(__name__)
 
 _WAITING_BYTES = 256 * 2**20
 _SNAPSHOTS_S = 1.0
+_CLOSING_S = 1.0
 
 
 class Archivist:
@@ -37,26 +41,42 @@ class Archivist:
             await asyncio.wait(writes, timeout=_SNAPSHOTS_S)
 
     def save_clip(
-        self, stream: pb.Stream, incident_id: str, stills: Sequence[Still], *, whole: bool
+        self, stream: pb.Stream, lease: Lease, incident_id: str, stills: Sequence[Still], *, whole: bool, joined: bool
     ) -> asyncio.Task[None]:
+        """A `joined` clip starts with the part that an earlier owner saved."""
+
         async def save() -> None:
-            if not stills:
+            earlier = await self._earlier_stills(incident_id) if joined else []
+            shown = [*(still for still in earlier if not stills or still.time_s < stills[0].time_s), *stills]
+            if not shown:
                 return
-            data = await asyncio.get_running_loop().run_in_executor(self._encoder, encode_clip, stills)
+            data = await asyncio.get_running_loop().run_in_executor(self._encoder, encode_clip, shown)
+            if lease.is_lost:
+                return
             address = evidence.new_address(incident_id, ".mp4")
             await self._write(address, incident_id, data)
-            clip = pb.Clip(address=address, start_s=stills[0].time_s, end_s=stills[-1].time_s)
+            clip = pb.Clip(address=address, start_s=shown[0].time_s, end_s=shown[-1].time_s)
             entry = log.new_update(stream, incident={"change": pb.IncidentUpdate.CHANGE_CLIP_SAVED})
-            self._store.journal.submit(incidents.attach_clip, incident_id, clip, entry if whole else None)
+            self._store.journal.submit(incidents.attach_clip, incident_id, clip, entry if whole else None, lease=lease)
 
         return self._start(save(), sum(len(still.jpeg) for still in stills))
 
     async def close(self) -> None:
+        if self._waiting:
+            await asyncio.wait(self._waiting, timeout=_CLOSING_S)
         for task in self._waiting:
             task.cancel()
         await asyncio.gather(*self._waiting, return_exceptions=True)
 
+    async def _earlier_stills(self, incident_id: str) -> list[Still]:
+        with suppress(StoreError, NotFoundError):
+            clip = (await self._store.database.read(incidents.get, incident_id)).clip
+            if clip.address and (data := await self._store.evidence.read(clip.address)):
+                return await asyncio.get_running_loop().run_in_executor(self._encoder, stills_of, data, clip.start_s)
+        return []
+
     async def _write(self, address: str, incident_id: str, data: bytes) -> None:
+        # Not fenced: retention must know of every file, even one whose writer has just lost its stream.
         self._store.journal.submit(evidence.register, address, incident_id, len(data))
         await self._store.evidence.write(address, data)
 

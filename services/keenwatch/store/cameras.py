@@ -1,6 +1,7 @@
 """The cameras to watch, their states, and what has been learned about each."""
 
 import time
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from sqlalchemy import Connection, delete, func, select, update
 from keenwatch.errors import ExistsError, LimitError, NotFoundError
 from keenwatch.store import decisions, log
 from keenwatch.store.database import insert_new, upsert
-from keenwatch.store.schema import baselines, cameras
+from keenwatch.store.schema import baselines, cameras, pictures
 from keenwatch.store.streams import camera_stream
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -23,6 +24,7 @@ class StoredCamera:
     """With its credentials."""
     public: pb.Camera
     """All but its `url`."""
+    revision: str
 
 
 def listed(connection: Connection) -> dict[str, StoredCamera]:
@@ -30,7 +32,7 @@ def listed(connection: Connection) -> dict[str, StoredCamera]:
     for row in connection.execute(select(cameras).order_by(cameras.c.name)):
         options = pb.StreamOptions.FromString(row.options)
         public = pb.Camera(name=row.name, options=options, state=row.state, detail=row.detail, since_s=row.since_s)
-        found[row.name] = StoredCamera(row.url, public)
+        found[row.name] = StoredCamera(row.url, public, row.revision)
     return found
 
 
@@ -45,7 +47,7 @@ def with_latest(connection: Connection) -> list[StoredCamera]:
 def add(connection: Connection, name: str, url: str, options: pb.StreamOptions, limit: int) -> StoredCamera:
     state = {"state": pb.Camera.STATE_OFFLINE, "detail": CONNECTING}
     row = {"name": name, "url": url, "options": options.SerializeToString(), "since_s": time.time()}
-    if not insert_new(connection, cameras, **row, **state):
+    if not insert_new(connection, cameras, **row, **state, revision=uuid.uuid4().hex):
         raise ExistsError(f"there is already a camera named {name}")
     log.append(connection, log.new_update(camera_stream(name), camera=state))  # Its lock keeps the count true.
     if connection.execute(select(func.count()).select_from(cameras)).scalar_one() > limit:
@@ -56,10 +58,10 @@ def add(connection: Connection, name: str, url: str, options: pb.StreamOptions, 
 def change(connection: Connection, name: str, url: str | None, options: pb.StreamOptions | None) -> StoredCamera:
     if (before := listed(connection).get(name)) is None:
         raise NotFoundError(f"there is no camera named {name}")
-    if options is not None:
-        _set(connection, name, options=options.SerializeToString())
+    if options is not None and options != before.public.options:
+        _set(connection, name, options=options.SerializeToString(), revision=uuid.uuid4().hex)
     if url not in (None, before.url):
-        _set(connection, name, url=url)
+        _set(connection, name, url=url, revision=uuid.uuid4().hex)
         connection.execute(delete(baselines).where(baselines.c.camera == name))  # It may show another scene.
     return listed(connection)[name]
 
@@ -68,11 +70,13 @@ def remove(connection: Connection, name: str) -> None:
     if not connection.execute(delete(cameras).where(cameras.c.name == name)).rowcount:
         raise NotFoundError(f"there is no camera named {name}")
     connection.execute(delete(baselines).where(baselines.c.camera == name))
+    connection.execute(delete(pictures).where(pictures.c.camera == name))
     log.append(connection, log.new_update(camera_stream(name), camera={"state": pb.Camera.STATE_REMOVED}))
 
 
 def follow_config(connection: Connection, urls: Mapping[str, str]) -> None:
     """Apply what has changed in the config file since it was last read. Other changes made since then stand."""
+    log.lock(connection)  # Coordinators that start together take turns.
     before = {row.name: row.configured_url for row in connection.execute(select(cameras))}
     for name, url in before.items():
         if url is not None and name not in urls:

@@ -1,16 +1,28 @@
 """Transactions on SQLite or PostgreSQL, off the event loop."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import Connection, Table, create_engine, event, exc, make_url
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    Executable,
+    Table,
+    create_engine,
+    event,
+    exc,
+    literal_column,
+    make_url,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from keenwatch.errors import InputError, StoreError
@@ -22,6 +34,10 @@ _CONNECT_ARGUMENTS: dict[str, dict[str, Any]] = {
     "sqlite": {"timeout": 30, "isolation_level": None},  # `transaction` says BEGIN itself.
     # Without these, a server that has vanished holds a call for many minutes.
     "postgresql": {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2},
+}
+_NOW = {
+    "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
+    "postgresql": "date_part('epoch', clock_timestamp())",
 }
 
 
@@ -36,8 +52,7 @@ class Database:
         self._engine = create_engine(
             url, connect_args=arguments, hide_parameters=True, pool_pre_ping=True, pool_size=_CONNECTIONS
         )
-        if backend == "sqlite":
-            event.listen(self._engine, "connect", _make_durable)
+        event.listen(self._engine, "connect", _make_durable if backend == "sqlite" else _bound_locks)
         # Threads of its own, so that an outage cannot hold up decoding.
         self._threads = ThreadPoolExecutor(_CONNECTIONS, "store")
 
@@ -87,19 +102,47 @@ def _make_durable(connection: Any, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")  # What was announced must survive a power cut too.
 
 
+def _bound_locks(connection: Any, _: object) -> None:
+    """A process that is paused inside a transaction loses it, and so holds up no other for long."""
+    connection.cursor().execute("SET idle_in_transaction_session_timeout = '5s'")
+    connection.commit()
+
+
+def now(connection: Connection) -> ColumnElement[float]:
+    """Seconds since 1970 on the database's clock, which is the one that all Coordinators share."""
+    return literal_column(_NOW[connection.dialect.name], Double)
+
+
 def insert_new(connection: Connection, table: Table, **row: Any) -> bool:
     """Whether the row was inserted. One with the same key is left as it is."""
-    statement = _insert(connection, table).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
-    return bool(connection.execute(statement, row).rowcount)
+    return connection.execute(_inserting(connection.dialect.name, table, False), row).first() is not None
+
+
+def insert_all(connection: Connection, table: Table, rows: Sequence[dict[str, Any]], *, replace: bool = False) -> None:
+    if rows:
+        connection.execute(_inserting(connection.dialect.name, table, replace), rows).all()
 
 
 def upsert(connection: Connection, table: Table, **row: Any) -> None:
-    statement = _insert(connection, table).values(row)
+    """Values may be SQL expressions, and columns that are left out keep theirs."""
+    statement = insert(connection.dialect.name, table).values(row)
     connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=row))
 
 
-def _insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+def insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+@cache
+def _inserting(dialect: str, table: Table, replace: bool) -> Executable:
+    """With RETURNING, many rows go as one statement. psycopg would pipeline them, which no idle timeout covers."""
+    statement = insert(dialect, table)
+    if replace:
+        values = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
+        statement = statement.on_conflict_do_update(index_elements=table.primary_key, set_=values)
+    else:
+        statement = statement.on_conflict_do_nothing()
+    return statement.returning(*table.primary_key)
 
 
 def storable(text: str) -> str:

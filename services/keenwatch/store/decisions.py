@@ -1,13 +1,14 @@
 """Every stream's decisions. A camera's rows tile its time: what was not scored is there as dropped or as a gap."""
 
 import time
+from collections.abc import Sequence
 from ctypes import c_int64, c_uint64
 from typing import Any
 
 from sqlalchemy import Connection, select
 
 from keenwatch.store import log
-from keenwatch.store.database import insert_new, storable
+from keenwatch.store.database import insert_all, storable
 from keenwatch.store.paging import page
 from keenwatch.store.schema import decisions, streams
 from keenwatch.store.streams import ids_named, remember
@@ -16,21 +17,12 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 
 def add(connection: Connection, stream: pb.Stream, decision: pb.Decision) -> None:
-    remember(connection, stream)
-    insert_new(
-        connection,
-        decisions,
-        stream_id=stream.id,
-        start_s=decision.start_s,
-        end_s=decision.end_s,
-        stored_s=time.time(),
-        status=decision.status,
-        score=decision.score if has_score(decision) else None,
-        probability=decision.probability if has_score(decision) else None,
-        margins=dict(decision.margins),
-        sequence=c_int64(decision.sequence).value,
-        caption=storable(decision.caption),
-    )
+    add_all(connection, [(stream, decision)])
+
+
+def add_all(connection: Connection, made: Sequence[tuple[pb.Stream, pb.Decision]]) -> None:
+    remember(connection, (stream for stream, _ in made))
+    insert_all(connection, decisions, [_row(stream, decision) for stream, decision in made])
 
 
 def add_gap(connection: Connection, entry: pb.Update) -> None:
@@ -60,6 +52,21 @@ def listed(connection: Connection, request: pb.ListDecisionsRequest) -> pb.ListD
         stream = pb.Stream(id=row.stream_id, name=row.name, origin=row.origin)
         response.decisions.add(stream=stream, decision=_decision(row))
     return response
+
+
+def _row(stream: pb.Stream, decision: pb.Decision) -> dict[str, Any]:
+    return {
+        "stream_id": stream.id,
+        "start_s": decision.start_s,
+        "end_s": decision.end_s,
+        "stored_s": time.time(),
+        "status": decision.status,
+        "score": decision.score if has_score(decision) else None,
+        "probability": decision.probability if has_score(decision) else None,
+        "margins": dict(decision.margins),
+        "sequence": c_int64(decision.sequence).value,
+        "caption": storable(decision.caption),
+    }
 
 
 def _decision(row: Any) -> pb.Decision:

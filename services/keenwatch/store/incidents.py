@@ -21,19 +21,21 @@ def record(connection: Connection, entry: pb.Update, incident: pb.Incident) -> N
     if log.has(connection, entry):
         return
     stored = _find(connection, incident.id) or pb.StoredIncident(stream=entry.stream, stored_s=time.time(), open=True)
+    if not stored.open and entry.incident.change == _Change.CHANGE_CLOSED:
+        return  # Its stream was abandoned a moment ago.
     snapshots = list(incident.snapshots or stored.incident.snapshots)
     stored.incident.CopyFrom(incident)
     del stored.incident.snapshots[:]
     stored.incident.snapshots.extend(snapshots)
     stored.open = stored.open and entry.incident.change != _Change.CHANGE_CLOSED
-    remember(connection, entry.stream)
+    remember(connection, [entry.stream])
     _save(connection, stored, entry)
 
 
 def attach_clip(connection: Connection, incident_id: str, clip: pb.Clip, entry: pb.Update | None) -> None:
-    """Only the whole clip is announced, with `entry`. The short first one never takes its place."""
+    """Only the whole clip is announced, with `entry`. A part of it never takes the place of a longer one."""
     stored = _find(connection, incident_id)
-    if stored and (entry or not stored.HasField("clip")):
+    if stored and (entry or not stored.HasField("clip") or clip.end_s > stored.clip.end_s):
         stored.clip.CopyFrom(clip)
         _save(connection, stored, entry)
 
@@ -59,13 +61,15 @@ def interrupt(connection: Connection, incident_id: str) -> None:
     _save(connection, stored, log.new_update(stored.stream, incident={"change": _Change.CHANGE_CLOSED}))
 
 
-def interrupt_all(connection: Connection) -> None:
-    for stored in still_open(connection):
+def interrupt_stream(connection: Connection, stream_id: int) -> None:
+    for stored in still_open(connection, stream_id):
         interrupt(connection, stored.incident.id)
 
 
-def still_open(connection: Connection) -> list[pb.StoredIncident]:
+def still_open(connection: Connection, stream_id: int | None = None) -> list[pb.StoredIncident]:
     query = select(incidents.c.body).where(incidents.c.open == true()).order_by(incidents.c.stored_s)
+    if stream_id is not None:
+        query = query.where(incidents.c.stream_id == stream_id)
     return [pb.StoredIncident.FromString(body) for body in connection.scalars(query)]
 
 

@@ -4,49 +4,45 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from opentelemetry.trace import Span
-from sqlalchemy import Connection
-
 from keenwatch.errors import StoreError
 from keenwatch.retry import Trouble
 from keenwatch.store.database import Database
-from keenwatch.telemetry import tracing
+from keenwatch.store.leases import Lease
+from keenwatch.store.writes import Write, apply
 
 logger = logging.getLogger(__name__)
 
 _BATCH = 200
 _CAPACITY = 200_000  # A day of four cameras.
 _PATIENCE_S = 10
-
-
-@dataclass
-class _Write:
-    change: Callable[..., object]
-    arguments: tuple[Any, ...]
-    done: asyncio.Event = field(default_factory=asyncio.Event)
-    span: Span = field(default_factory=partial(tracing.begin, "store"))
+_LINGER_S = 0.2  # Decisions that nobody waits for are gathered, since a commit costs far more than a row.
 
 
 class Journal:
     def __init__(self, database: Database, on_commit: Callable[[], None]) -> None:
         self._database = database
         self._on_commit = on_commit
-        self._writes: deque[_Write] = deque()
-        self._submitted = asyncio.Event()
+        self._writes: deque[Write] = deque()
+        self._submitted, self._awaited = asyncio.Event(), asyncio.Event()
         self.trouble = Trouble("database")
 
     def __len__(self) -> int:
         return len(self._writes)
 
-    def submit(self, change: Callable[..., object], *arguments: Any) -> None:
+    def submit(self, change: Callable[..., object], *arguments: Any, lease: Lease | None = None) -> None:
         """`change(connection, *arguments)` must be safe to repeat: a commit's answer can be lost."""
-        self._writes.append(_Write(change, arguments))
+        self.put(Write(lease, [lambda connection: change(connection, *arguments)]))
+
+    def put(self, write: Write) -> None:
+        self._writes.append(write)
         self._submitted.set()
+        if write.changes:
+            self._awaited.set()
 
     async def room(self) -> None:
         """Whoever makes writes without end waits here, which bounds memory in a long outage."""
@@ -57,6 +53,7 @@ class Journal:
         """Wait until all that has been submitted is stored, or raise the error that keeps it from being."""
         last = self._writes[-1] if self._writes else None
         while last and not last.done.is_set():
+            self._awaited.set()
             try:
                 async with asyncio.timeout(_PATIENCE_S):
                     await last.done.wait()
@@ -67,25 +64,34 @@ class Journal:
     async def run(self) -> None:
         while True:
             await self._submitted.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LINGER_S):
+                    await self._awaited.wait()
             self._submitted.clear()
-            while batch := list(islice(self._writes, _BATCH)):
+            self._awaited.clear()
+            if len(self._writes) > _BATCH:
+                self._submitted.set()
+                self._awaited.set()
+            if batch := list(islice(self._writes, _BATCH)):
                 await self._commit(batch)
                 for write in batch:
                     write.span.end()
                     self._writes.popleft().done.set()
-                self._on_commit()
+                if any(write.changes for write in batch):
+                    self._on_commit()
 
-    async def _commit(self, batch: Sequence[_Write]) -> None:
+    async def _commit(self, batch: Sequence[Write]) -> None:
         try:
-            await self.trouble.outlast(partial(self._database.write, _apply, batch))
+            refused = await self.trouble.outlast(partial(self._database.write, apply, batch))
         except Exception:
             if len(batch) == 1:
                 logger.exception("The database refuses a write, which is skipped so that the rest can go on")
                 return
             for write in batch:
                 await self._commit([write])
-
-
-def _apply(connection: Connection, batch: Sequence[_Write]) -> None:
-    for write in batch:
-        write.change(connection, *write.arguments)
+            return
+        for write in batch:
+            if write.lease and write.lease in refused:
+                write.lease.is_lost = True
+            elif write.lease and write.checkpoint:
+                write.lease.checkpoint = write.checkpoint

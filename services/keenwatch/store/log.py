@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from keenwatch.errors import CursorError
-from keenwatch.store.database import insert_new
+from keenwatch.store.database import insert_new, storable
 from keenwatch.store.schema import cursors, updates
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -21,7 +21,12 @@ def new_update(stream: pb.Stream, **kind: Any) -> pb.Update:
 
 
 def has(connection: Connection, entry: pb.Update) -> bool:
-    return connection.scalar(select(updates.c.cursor).where(updates.c.id == entry.id)) is not None
+    return bool(cursor_of(connection, entry.id))
+
+
+def cursor_of(connection: Connection, update_id: str) -> int:
+    """0 for an update that is not kept."""
+    return connection.scalar(select(updates.c.cursor).where(updates.c.id == storable(update_id))) or 0
 
 
 def append(connection: Connection, entry: pb.Update) -> None:
@@ -31,7 +36,7 @@ def append(connection: Connection, entry: pb.Update) -> None:
     advance = update(cursors).where(cursors.c.name == HEAD).values(cursor=cursors.c.cursor + 1)
     entry.cursor, entry.time_s = connection.execute(advance.returning(cursors.c.cursor)).scalar_one(), time.time()
     row = {"cursor": entry.cursor, "id": entry.id, "stored_s": entry.time_s, "body": entry.SerializeToString()}
-    connection.execute(insert(updates), row)
+    connection.execute(insert(updates), {**row, "stream_id": entry.stream.id})
 
 
 def after(connection: Connection, cursor: int) -> list[pb.Update]:
@@ -45,6 +50,17 @@ def after(connection: Connection, cursor: int) -> list[pb.Update]:
     return entries
 
 
+def of_stream(connection: Connection, stream_id: int, cursor: int) -> list[pb.Update]:
+    """All of one stream's updates after the cursor."""
+    query = select(updates.c.body).where(updates.c.stream_id == stream_id, updates.c.cursor > cursor)
+    return [pb.Update.FromString(body) for body in connection.scalars(query.order_by(updates.c.cursor))]
+
+
+def lock(connection: Connection) -> None:
+    """Until the commit, nobody else appends."""
+    connection.execute(select(cursors).where(cursors.c.name == HEAD).with_for_update())
+
+
 def place(connection: Connection, name: str) -> int:
     return int(connection.execute(select(cursors.c.cursor).where(cursors.c.name == name)).scalar_one())
 
@@ -54,14 +70,15 @@ def places(connection: Connection) -> dict[str, int]:
 
 
 def move(connection: Connection, name: str, cursor: int) -> None:
-    connection.execute(update(cursors).where(cursors.c.name == name).values(cursor=cursor))
+    """Never back."""
+    connection.execute(update(cursors).where(cursors.c.name == name, cursors.c.cursor < cursor).values(cursor=cursor))
 
 
 def enrol(connection: Connection, readers: Collection[str]) -> None:
     """A new reader starts from now. One that is back after a time away goes on from where it was, if that is kept."""
     for name in readers:
         insert_new(connection, cursors, name=name, cursor=place(connection, HEAD))
-        move(connection, name, max(place(connection, name), place(connection, _EXPIRED)))
+        move(connection, name, place(connection, _EXPIRED))
 
 
 def expire(connection: Connection, before_s: float, readers: Collection[str], limit: int) -> int:
@@ -69,5 +86,5 @@ def expire(connection: Connection, before_s: float, readers: Collection[str], li
     old = connection.scalar(select(func.max(updates.c.cursor)).where(updates.c.stored_s < before_s)) or 0
     expired = place(connection, _EXPIRED)
     last = min(old, expired + limit, *(place(connection, name) for name in readers))
-    move(connection, _EXPIRED, max(last, expired))
+    move(connection, _EXPIRED, last)
     return connection.execute(delete(updates).where(updates.c.cursor <= last)).rowcount

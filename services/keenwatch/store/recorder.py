@@ -4,15 +4,18 @@ import asyncio
 import copy
 import math
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Self
 
-from keenwatch.pipeline.job import Job
+from keenwatch.pipeline.checkpoint import Checkpoint, Inheritance
+from keenwatch.pipeline.job import Job, Step
 from keenwatch.pipeline.threads import each_in_thread, in_thread
 from keenwatch.settings import Clips
-from keenwatch.store import decisions, incidents, log
+from keenwatch.store import incidents, log
 from keenwatch.store.archivist import Archivist
 from keenwatch.store.journal import Journal
+from keenwatch.store.leases import Lease
+from keenwatch.store.writes import Write
 from keenwatch.telemetry import metrics, tracing
 from keenwatch.video.clips import Reel, Still
 from keenwatch.video.reader import VideoFile
@@ -24,67 +27,111 @@ _CLIP_PATIENCE_S = 30
 
 
 class Recorder:
-    """Leaving its context closes whatever the run has left open."""
-
-    def __init__(self, journal: Journal, archivist: Archivist, clips: Clips, stream: pb.Stream) -> None:
-        self._journal, self._archivist, self._clips, self._stream = journal, archivist, clips, stream
+    def __init__(self, journal: Journal, archivist: Archivist, clips: Clips, stream: pb.Stream, lease: Lease) -> None:
+        self._journal, self._archivist, self._clips = journal, archivist, clips
+        self.stream, self.lease = stream, lease
         self._is_live = stream.origin != pb.Stream.ORIGIN_RECORDING
-        self._open: set[str] = set()
+        self._open: dict[str, pb.Incident] = {}
+        self._adopted: set[str] = set()
         self._uncut: dict[str, tuple[float, float]] = {}
         """The span of each whole clip that is yet to be cut, by incident."""
+        self._checkpoint: Checkpoint | None = None
+        self._decided_s = -math.inf
         self.reel = Reel(clips.fps, clips.max_s + _LATE_S)
+        self.saving: set[asyncio.Task[None]] = set()
+        """Clips that are on their way to the store."""
 
-    def __enter__(self) -> Self:
-        return self
+    def adopt(self, inherited: Inheritance) -> None:
+        self._checkpoint, self._decided_s = inherited.checkpoint, inherited.decided_s
+        for incident in inherited.incidents:
+            self._open[incident.id] = incident
+            self._adopted.add(incident.id)
+            if (span := self._longest_clip(incident))[1] > inherited.decided_s:  # Otherwise it has been cut.
+                self._uncut[incident.id] = span
 
-    def __exit__(self, *_: object) -> None:
+    def suspend(self) -> Inheritance:
+        """Ends the run and leaves its incidents open, for another run to adopt."""
+        for incident_id in self._open.keys() & self._uncut.keys():
+            self._save_clip(incident_id, self.reel.between(*self._uncut.pop(incident_id)), whole=False)
+        self._cut_live(math.inf)
+        return Inheritance(self._checkpoint, list(self._open.values()), self._decided_s)
+
+    def close(self) -> None:
+        """Ends the run, and whatever it has left open."""
         for incident_id in self._open:
-            self._journal.submit(incidents.interrupt, incident_id)
+            self._journal.submit(incidents.interrupt, incident_id, lease=self.lease)
         self._cut_live(math.inf)
 
-    async def record(self, event: pb.Event) -> None:
+    async def record(self, step: Step) -> list[str]:
+        """For each event, the id of its entry in the log, if it has one."""
         await self._journal.room()
-        metrics.count(event, is_live=self._is_live)
-        with tracing.continued(event.cause.traceparent):
-            if event.HasField("decision"):
-                self._journal.submit(decisions.add, self._stream, event.decision)
-                self._cut_live(event.decision.end_s)
-            elif event.HasField("incident_update"):
-                await self._record_incident(event)
+        self.lease.check()
+        if not step.events:
+            return []
+        entries = [await self._entry_for(event) for event in step.events]
+        with tracing.continued(step.events[0].cause.traceparent):
+            self._journal.put(
+                Write(
+                    self.lease,
+                    [partial(incidents.record, entry=entry, incident=kept) for entry, kept in filter(None, entries)],
+                    [(self.stream, event.decision) for event in step.events if event.HasField("decision")],
+                    step.checkpoint,
+                )
+            )
+            self._checkpoint = step.checkpoint or self._checkpoint
+            for event in step.events:
+                self._follow(event)
+        return [entry[0].id if entry else "" for entry in entries]
 
     async def cut_from_file(self, job: Job, path: Path) -> None:
         """A recording's clips, in one more pass over it: its incidents may be known only at its end."""
         if self._uncut:
             with await in_thread(lambda: VideoFile(path)) as video:
                 async for incident_id, stills in each_in_thread(self._read_clips(job, video)):
-                    saving = self._archivist.save_clip(self._stream, incident_id, stills, whole=True)
-                    await asyncio.wait([saving], timeout=_CLIP_PATIENCE_S)
+                    await asyncio.wait([self._save_clip(incident_id, stills, whole=True)], timeout=_CLIP_PATIENCE_S)
 
-    async def _record_incident(self, event: pb.Event) -> None:
+    async def _entry_for(self, event: pb.Event) -> tuple[pb.Update, pb.Incident] | None:
+        if not event.HasField("incident_update"):
+            return None
         change, incident = event.incident_update.change, copy.copy(event.incident_update.incident)
-        opened = change == _Change.CHANGE_OPENED
-        if opened and not incident.snapshots:
+        if change == _Change.CHANGE_OPENED and not incident.snapshots:
             for still in self.reel.between(incident.end_s, incident.end_s):
                 incident.snapshots.add(time_s=still.time_s, jpeg=still.jpeg)
-        await self._archivist.save_snapshots(incident)
-        entry = log.new_update(self._stream, incident={"change": change}, cause=event.cause)
-        self._journal.submit(incidents.record, entry, incident)
-        start_s = incident.start_s - self._clips.before_s
-        if opened:
-            self._open.add(incident.id)
-            self._uncut[incident.id] = (start_s, start_s + self._clips.max_s)
+        with tracing.continued(event.cause.traceparent):
+            await self._archivist.save_snapshots(incident)
+        return log.new_update(self.stream, incident={"change": change}, cause=event.cause), incident
+
+    def _follow(self, event: pb.Event) -> None:
+        metrics.count(event, is_live=self._is_live)
+        change, incident = event.incident_update.change, event.incident_update.incident
+        if event.HasField("decision"):
+            self._decided_s = event.decision.end_s
+            self._cut_live(self._decided_s)
+        elif change == _Change.CHANGE_OPENED:
+            self._open[incident.id], self._uncut[incident.id] = incident, self._longest_clip(incident)
             if self._is_live:  # Something to look at now, which also outlives a crash.
-                stills = self.reel.between(*self._uncut[incident.id])
-                self._archivist.save_clip(self._stream, incident.id, stills, whole=False)
+                self._save_clip(incident.id, self.reel.between(*self._uncut[incident.id]), whole=False)
         elif change == _Change.CHANGE_CLOSED:
-            self._open.discard(incident.id)
-            if incident.id in self._uncut:
-                end_s = min(incident.end_s + self._clips.after_s, self._uncut[incident.id][1])
-                self._uncut[incident.id] = (start_s, end_s)
+            self._open.pop(incident.id, None)
+            if span := self._uncut.get(incident.id):
+                self._uncut[incident.id] = (span[0], min(incident.end_s + self._clips.after_s, span[1]))
+        elif incident.id in self._open:
+            self._open[incident.id] = incident
+
+    def _longest_clip(self, incident: pb.Incident) -> tuple[float, float]:
+        start_s = incident.start_s - self._clips.before_s
+        return start_s, start_s + self._clips.max_s
+
+    def _save_clip(self, incident_id: str, stills: list[Still], *, whole: bool) -> asyncio.Task[None]:
+        joined = incident_id in self._adopted
+        task = self._archivist.save_clip(self.stream, self.lease, incident_id, stills, whole=whole, joined=joined)
+        self.saving.add(task)
+        task.add_done_callback(self.saving.discard)
+        return task
 
     def _cut_live(self, now_s: float) -> None:
         for incident_id, stills in self._clips_ended_by(now_s) if self._is_live else ():
-            self._archivist.save_clip(self._stream, incident_id, stills, whole=True)
+            self._save_clip(incident_id, stills, whole=True)
 
     def _read_clips(self, job: Job, video: VideoFile) -> Iterator[tuple[str, list[Still]]]:
         for frame in video:

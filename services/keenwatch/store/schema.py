@@ -15,6 +15,7 @@ cameras = Table(
     Column("url", Text, nullable=False),  # With its credentials.
     Column("configured_url", Text),  # What the config file last gave; null for a camera from the API.
     Column("options", LargeBinary, nullable=False),  # StreamOptions
+    Column("revision", Text, nullable=False),  # New whenever the URL or the options are.
     Column("state", Integer, nullable=False),
     Column("detail", Text, nullable=False),
     Column("since_s", Double, nullable=False),
@@ -86,7 +87,9 @@ updates = Table(
     Column("cursor", BigInteger, primary_key=True, autoincrement=False),
     Column("id", Text, nullable=False, index=True, unique=True),
     Column("stored_s", Double, nullable=False, index=True),
+    Column("stream_id", BigInteger, nullable=False),
     Column("body", LargeBinary, nullable=False),  # Update
+    Index(None, "stream_id", "cursor"),
 )
 
 # Places in the log: its head, the last update that has expired, and how far each alert target has got.
@@ -95,4 +98,42 @@ cursors = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("cursor", BigInteger, nullable=False),
+)
+
+# The Coordinators. Here and in `leases`, times are on the database's clock.
+members = Table(
+    "members",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("expires_s", Double, nullable=False),
+    Column("status", LargeBinary, nullable=False),  # GetStatusResponse
+    Column("report", LargeBinary, nullable=False),  # Its metrics.
+)
+
+# Who owns each camera, call, alert target and chore. A lease lasts for as long as its member does.
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("stream_id", BigInteger),
+    Column("member", Text),  # Null while it is free.
+    Column("fence", Text),  # What a write must show. Each owner has a new one.
+    Column("attempt", BigInteger, nullable=False),  # Of a resumable call.
+    Column("freed_s", Double),
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("stream_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("state", LargeBinary, nullable=False),  # A `Checkpoint`, as JSON.
+)
+
+# Cameras' latest pictures, passed from their owners to other Coordinators while one asks for them.
+pictures = Table(
+    "pictures",
+    metadata,
+    Column("camera", Text, primary_key=True),
+    Column("wanted_s", Double, nullable=False),  # On the database's clock.
+    Column("body", LargeBinary),  # Snapshot; empty if the owner has none, and null until it has said.
 )

@@ -14,7 +14,7 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 T = TypeVar("T")
 
-_POLL_S = 2.0  # Finds what another process has written. This one's own writes are found at once.
+_POLL_S = 0.25  # Finds what another process has logged. This one's own writes are found at once.
 _SNAPSHOTS_S = 1.5
 
 
@@ -40,16 +40,26 @@ class Store:
                 if snapshots:
                     with suppress(StoreError, TimeoutError):  # An alert without its picture is better than a late one.
                         async with asyncio.timeout(_SNAPSHOTS_S):
-                            await self._load_snapshots(update.incident.incident)
+                            await self.load_snapshots(update.incident.incident)
                 yield update
             if not updates:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_S):
-                        await committed.wait()
+                await committed.wait()
+
+    async def run(self) -> None:
+        """Looks at the log for all followers. They are woken by an outage too, so that they can report it."""
+        seen = None
+        while True:
+            head = None
+            with suppress(StoreError):
+                head = await self.database.read(log.place, log.HEAD)
+            if head is None or head != seen:
+                self._wake_followers()
+            seen = head
+            await asyncio.sleep(_POLL_S)
 
     async def incident(self, incident_id: str) -> pb.StoredIncident:
         stored = await self.database.read(incidents.get, incident_id)
-        await self._load_snapshots(stored)
+        await self.load_snapshots(stored)
         return stored
 
     async def clip(self, incident_id: str) -> bytes:
@@ -58,7 +68,7 @@ class Store:
             raise NotFoundError("the incident's clip is no longer kept" if address else "the incident has no clip yet")
         return data
 
-    async def _load_snapshots(self, stored: pb.StoredIncident) -> None:
+    async def load_snapshots(self, stored: pb.StoredIncident) -> None:
         for snapshot in stored.incident.snapshots:
             snapshot.jpeg = await self.evidence.read(snapshot.address) or b""
 

@@ -2,26 +2,42 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 
 from sqlalchemy import Connection, Select, select
 
-from keenwatch.store.database import insert_new, storable
+from keenwatch.errors import InputError
+from keenwatch.limits import TOKEN_BYTES
+from keenwatch.store.database import insert_all, storable
 from keenwatch.store.schema import streams
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 
 def camera_stream(name: str) -> pb.Stream:
     """Stored rows hold this id, so how it is made must never change."""
-    digest = hashlib.sha256(name.encode()).digest()
-    return pb.Stream(id=int.from_bytes(digest[:8]) >> 1, name=name, origin=pb.Stream.ORIGIN_CAMERA)
+    return pb.Stream(id=_id_of(name.encode()), name=name, origin=pb.Stream.ORIGIN_CAMERA)
 
 
 def call_stream(name: str, origin: "pb.Stream.Origin.ValueType") -> pb.Stream:
     return pb.Stream(id=secrets.randbits(63), name=name, origin=origin)
 
 
-def remember(connection: Connection, stream: pb.Stream) -> None:
-    insert_new(connection, streams, id=stream.id, name=storable(stream.name), origin=stream.origin)
+def resumable_stream(name: str, token: bytes) -> pb.Stream:
+    """The same on every Coordinator. The first byte, which is in no camera's name, keeps the two kinds apart."""
+    if len(token) not in TOKEN_BYTES:
+        raise InputError(f"a stream's token is {TOKEN_BYTES[0]} to {TOKEN_BYTES[-1]} random bytes")
+    return pb.Stream(
+        id=_id_of(bytes([0, len(token)]) + token + name.encode()), name=name, origin=pb.Stream.ORIGIN_PUSHED
+    )
+
+
+def _id_of(key: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(key).digest()[:8]) >> 1
+
+
+def remember(connection: Connection, seen: Iterable[pb.Stream]) -> None:
+    rows = {stream.id: {"id": stream.id, "name": storable(stream.name), "origin": stream.origin} for stream in seen}
+    insert_all(connection, streams, list(rows.values()))
 
 
 def ids_named(name: str) -> Select[int]:

@@ -11,6 +11,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import av
+import numpy as np
 from PIL import Image
 
 from keenwatch.video.pictures import Picture, to_jpeg
@@ -48,6 +49,15 @@ class Reel:
 
     def _slot(self, time_s: float) -> int:
         return math.floor(time_s * self._fps + 1e-6)
+
+
+def stills_of(clip: bytes, start_s: float) -> list[Still]:
+    with av.open(io.BytesIO(clip), "r", format="mp4") as container:
+        frames = container.decode(video=0)
+        return [
+            Still(start_s + frame.time, to_jpeg(np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)))
+            for frame in frames
+        ]
 
 
 def encode_clip(stills: Sequence[Still]) -> bytes:

@@ -1,5 +1,6 @@
 """Pick frames on a regular grid of ticks, using only frames that have already arrived."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -31,6 +32,18 @@ class Sample:
         return thumbnail(self.picture)
 
 
+@dataclass(frozen=True)
+class Place:
+    """A tick of a stream's grid, from which another sampler can go on."""
+
+    origin_s: float
+    tick: int
+    sequence: int
+    """Of the frame that the tick shows."""
+    is_end: bool
+    """No more frames are needed."""
+
+
 class Sampler:
     """Gives each tick the latest frame at or before it.
 
@@ -43,15 +56,22 @@ class Sampler:
         self._by_frames = by_frames
         self._tick = 0
         self._index = -1
-        self._origin = self._arrived_s = 0.0
+        self.origin_s = self._arrived_s = 0.0
+        self._is_resumed = False
         self._frame: Frame | None = None
         self._picture: Picture | None = None
 
+    def resume(self, place: Place) -> None:
+        self.origin_s, self._tick, self._is_resumed = place.origin_s, place.tick, True
+        self._index = math.floor((place.tick * self._step_s + TOLERANCE_S) * PAPER_FPS) - 1
+
     def push(self, frame: Frame) -> Iterator[Sample]:
-        if self._frame is None:
-            self._origin = frame.time_s
+        if self._frame is None and not self._is_resumed:
+            self.origin_s = frame.time_s
         self._arrived_s = frame.arrived_s
-        position = (self._index + 1) / PAPER_FPS if self._by_frames else frame.time_s - self._origin
+        position = (self._index + 1) / PAPER_FPS if self._by_frames else frame.time_s - self.origin_s
+        if self._frame is None:  # After `resume`, the frames for the first ticks may never come.
+            self._tick = max(self._tick, math.ceil((position - TOLERANCE_S) / self._step_s))
         yield from self._ticks_before(position - TOLERANCE_S)
         self._frame, self._picture, self._index = frame, None, self._index + 1
         yield from self._ticks_before(position + TOLERANCE_S)
@@ -62,7 +82,7 @@ class Sampler:
         self._arrived_s = time.time()
         end_s = self._frame.time_s + max(self._frame.duration_s, 2 * TOLERANCE_S)
         if not self._by_frames:
-            yield from self._ticks_before(end_s - self._origin - TOLERANCE_S)
+            yield from self._ticks_before(end_s - self.origin_s - TOLERANCE_S)
         yield self._sample(self._frame, end_s, last=True)
 
     def over(self, frames: Iterable[Frame]) -> Iterator[Sample]:
@@ -72,7 +92,7 @@ class Sampler:
 
     def _ticks_before(self, position: float) -> Iterator[Sample]:
         while self._frame is not None and self._tick * self._step_s < position:
-            time_s = self._frame.time_s if self._by_frames else self._origin + self._tick * self._step_s
+            time_s = self._frame.time_s if self._by_frames else self.origin_s + self._tick * self._step_s
             yield self._sample(self._frame, time_s)
 
     def _sample(self, frame: Frame, time_s: float, *, last: bool = False) -> Sample:

@@ -44,6 +44,7 @@ class AnalyzeFramesRequest(_message.Message):
 
     OPTIONS_FIELD_NUMBER: _builtins.int
     FRAMES_FIELD_NUMBER: _builtins.int
+    RESUME_FIELD_NUMBER: _builtins.int
     frames: _builtins.bytes
     """An Arrow IPC stream, uncompressed, with a row for each frame:
       sequence  integer  Rises from frame to frame. A number already seen is skipped, so resending is safe.
@@ -56,39 +57,134 @@ class AnalyzeFramesRequest(_message.Message):
     def options(self) -> Global___StreamOptions:
         """Required in the first message, and ignored after it."""
 
+    @_builtins.property
+    def resume(self) -> Global___Resume:
+        """Set in the first message, it lets the stream outlive the call. It is ignored after that."""
+
     def __init__(
         self,
         *,
         options: Global___StreamOptions | None = ...,
         frames: _builtins.bytes = ...,
+        resume: Global___Resume | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "resume", b"resume"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames", "options", b"options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames", "options", b"options", "resume", b"resume"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AnalyzeFramesRequest: _TypeAlias = AnalyzeFramesRequest  # noqa: Y015
 
 @_typing.final
+class Resume(_message.Message):
+    """To go on after a call has failed, call again with the same options and token, and say what has been received.
+    The server sends what was missed, and the client sends its frames again from the last `resend_from`.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKEN_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    DECIDED_S_FIELD_NUMBER: _builtins.int
+    UPDATE_ID_FIELD_NUMBER: _builtins.int
+    HEALTH_FIELD_NUMBER: _builtins.int
+    token: _builtins.bytes
+    """16 to 64 random bytes that the client chose for this stream. Whoever has them can take the stream over."""
+    attempt: _builtins.int
+    """0 in the first call, and higher in each one after it. A call ends every call with a lower number."""
+    decided_s: _builtins.float
+    """The `end_s` of the last decision received."""
+    update_id: _builtins.str
+    """The last `update_id` received."""
+    health: Global___Health.State.ValueType
+    """The last state received."""
+    def __init__(
+        self,
+        *,
+        token: _builtins.bytes = ...,
+        attempt: _builtins.int = ...,
+        decided_s: _builtins.float | None = ...,
+        update_id: _builtins.str = ...,
+        health: Global___Health.State.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_decided_s", b"_decided_s", "decided_s", b"decided_s"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_decided_s", b"_decided_s", "attempt", b"attempt", "decided_s", b"decided_s", "health", b"health", "token", b"token", "update_id", b"update_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__decided_s: _TypeAlias = _typing.Literal["decided_s"]  # noqa: Y015
+    _WhichOneofArgType__decided_s: _TypeAlias = _typing.Literal["_decided_s", b"_decided_s"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decided_s) -> _WhichOneofReturnType__decided_s | None: ...
+
+Global___Resume: _TypeAlias = Resume  # noqa: Y015
+
+@_typing.final
 class AnalyzeFramesResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     EVENT_FIELD_NUMBER: _builtins.int
+    RESEND_FROM_FIELD_NUMBER: _builtins.int
+    UPDATE_ID_FIELD_NUMBER: _builtins.int
+    resend_from: _builtins.int
+    """In a resumable call: frames with a lower sequence number will not be needed again."""
+    update_id: _builtins.str
+    """With an incident update: its id in the log."""
     @_builtins.property
-    def event(self) -> Global___Event: ...
+    def event(self) -> Global___Event:
+        """Always set, except in a resumable call. That one answers at once, and then at least every 5 s."""
+
     def __init__(
         self,
         *,
         event: Global___Event | None = ...,
+        resend_from: _builtins.int = ...,
+        update_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "resend_from", b"resend_from", "update_id", b"update_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AnalyzeFramesResponse: _TypeAlias = AnalyzeFramesResponse  # noqa: Y015
+
+@_typing.final
+class AbandonFramesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STREAM_FIELD_NUMBER: _builtins.int
+    TOKEN_FIELD_NUMBER: _builtins.int
+    stream: _builtins.str
+    """As in StreamOptions and Resume."""
+    token: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        stream: _builtins.str = ...,
+        token: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["stream", b"stream", "token", b"token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AbandonFramesRequest: _TypeAlias = AbandonFramesRequest  # noqa: Y015
+
+@_typing.final
+class AbandonFramesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AbandonFramesResponse: _TypeAlias = AbandonFramesResponse  # noqa: Y015
 
 @_typing.final
 class AnalyzeVideoRequest(_message.Message):
@@ -252,6 +348,7 @@ class StreamOptions(_message.Message):
     SENSITIVITY_FIELD_NUMBER: _builtins.int
     RULES_FIELD_NUMBER: _builtins.int
     IGNORE_FIELD_NUMBER: _builtins.int
+    LIVE_FIELD_NUMBER: _builtins.int
     stream: _builtins.str
     """The stream's id, repeated in every event. Required."""
     scores_only: _builtins.bool
@@ -263,6 +360,10 @@ class StreamOptions(_message.Message):
     """A line about the place, such as "A boxing gym." """
     sensitivity: _builtins.float
     """Added to every alarm margin, from -3 to 3. Higher alarms sooner."""
+    live: _builtins.bool
+    """For AnalyzeFrames. A live stream's stale windows are dropped. Any other waits behind live ones and loses nothing.
+    Unset, a stream counts as live while its frames come no faster than real time.
+    """
     @_builtins.property
     def rules(self) -> _containers.RepeatedCompositeFieldContainer[Global___Rule]:
         """Each is added to the server's rules, or replaces the one of its name."""
@@ -282,19 +383,24 @@ class StreamOptions(_message.Message):
         sensitivity: _builtins.float | None = ...,
         rules: _abc.Iterable[Global___Rule] | None = ...,
         ignore: _abc.Iterable[Global___Region] | None = ...,
+        live: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_sensitivity", b"_sensitivity", "_site_prior", b"_site_prior", "context", b"context", "sensitivity", b"sensitivity", "site_prior", b"site_prior"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_live", b"_live", "_sensitivity", b"_sensitivity", "_site_prior", b"_site_prior", "context", b"context", "live", b"live", "sensitivity", b"sensitivity", "site_prior", b"site_prior"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_sensitivity", b"_sensitivity", "_site_prior", b"_site_prior", "context", b"context", "ignore", b"ignore", "rules", b"rules", "scorer", b"scorer", "scores_only", b"scores_only", "sensitivity", b"sensitivity", "site_prior", b"site_prior", "stream", b"stream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_live", b"_live", "_sensitivity", b"_sensitivity", "_site_prior", b"_site_prior", "context", b"context", "ignore", b"ignore", "live", b"live", "rules", b"rules", "scorer", b"scorer", "scores_only", b"scores_only", "sensitivity", b"sensitivity", "site_prior", b"site_prior", "stream", b"stream"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context: _TypeAlias = _typing.Literal["context"]  # noqa: Y015
     _WhichOneofArgType__context: _TypeAlias = _typing.Literal["_context", b"_context"]  # noqa: Y015
+    _WhichOneofReturnType__live: _TypeAlias = _typing.Literal["live"]  # noqa: Y015
+    _WhichOneofArgType__live: _TypeAlias = _typing.Literal["_live", b"_live"]  # noqa: Y015
     _WhichOneofReturnType__sensitivity: _TypeAlias = _typing.Literal["sensitivity"]  # noqa: Y015
     _WhichOneofArgType__sensitivity: _TypeAlias = _typing.Literal["_sensitivity", b"_sensitivity"]  # noqa: Y015
     _WhichOneofReturnType__site_prior: _TypeAlias = _typing.Literal["site_prior"]  # noqa: Y015
     _WhichOneofArgType__site_prior: _TypeAlias = _typing.Literal["_site_prior", b"_site_prior"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__context) -> _WhichOneofReturnType__context | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__live) -> _WhichOneofReturnType__live | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sensitivity) -> _WhichOneofReturnType__sensitivity | None: ...
     @_typing.overload
@@ -446,9 +552,9 @@ class Decision(_message.Message):
         STATUS_REUSED: Decision._Status.ValueType  # 2
         """The scene has not changed since it was last scored, so that answer stands."""
         STATUS_DROPPED: Decision._Status.ValueType  # 3
-        """A camera's window that went stale while the model was busy. It has no score."""
+        """A live window that went stale while the model was busy. It has no score."""
         STATUS_GAP: Decision._Status.ValueType  # 4
-        """No usable picture came from the camera, or the server was down. It has no score."""
+        """No usable picture came from the source, or the server was down. It has no score."""
 
     class Status(_Status, metaclass=_StatusEnumTypeWrapper): ...
     STATUS_UNSPECIFIED: Decision.Status.ValueType  # 0
@@ -456,9 +562,9 @@ class Decision(_message.Message):
     STATUS_REUSED: Decision.Status.ValueType  # 2
     """The scene has not changed since it was last scored, so that answer stands."""
     STATUS_DROPPED: Decision.Status.ValueType  # 3
-    """A camera's window that went stale while the model was busy. It has no score."""
+    """A live window that went stale while the model was busy. It has no score."""
     STATUS_GAP: Decision.Status.ValueType  # 4
-    """No usable picture came from the camera, or the server was down. It has no score."""
+    """No usable picture came from the source, or the server was down. It has no score."""
 
     @_typing.final
     class MarginsEntry(_message.Message):
@@ -1266,7 +1372,7 @@ class Stream(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
     id: _builtins.int
-    """A camera keeps one id. Each AnalyzeFrames or AnalyzeVideo call has its own."""
+    """A camera keeps one id. Each AnalyzeFrames or AnalyzeVideo call has its own, unless it resumes another."""
     name: _builtins.str
     origin: Global___Stream.Origin.ValueType
     def __init__(

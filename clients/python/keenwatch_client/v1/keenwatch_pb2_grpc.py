@@ -45,6 +45,11 @@ class KeenwatchServiceStub:
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.AnalyzeFramesRequest.SerializeToString,
                 response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.AnalyzeFramesResponse.FromString,
                 _registered_method=True)
+        self.AbandonFrames = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/AbandonFrames',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.AbandonFramesRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.AbandonFramesResponse.FromString,
+                _registered_method=True)
         self.AnalyzeVideo = channel.stream_stream(
                 '/keenwatch.v1.KeenwatchService/AnalyzeVideo',
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.AnalyzeVideoRequest.SerializeToString,
@@ -133,6 +138,13 @@ class KeenwatchServiceServicer:
 
     def AnalyzeFrames(self, request_iterator, context):
         """Scores frames as they arrive. Closing the request stream closes and completes any open incident.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AbandonFrames(self, request, context):
+        """Gives up a resumable stream. Its open incident is closed as interrupted now, and not after `live.resume_s`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -251,6 +263,11 @@ def add_KeenwatchServiceServicer_to_server(servicer, server):
                     request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.AnalyzeFramesRequest.FromString,
                     response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.AnalyzeFramesResponse.SerializeToString,
             ),
+            'AbandonFrames': grpc.unary_unary_rpc_method_handler(
+                    servicer.AbandonFrames,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.AbandonFramesRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.AbandonFramesResponse.SerializeToString,
+            ),
             'AnalyzeVideo': grpc.stream_stream_rpc_method_handler(
                     servicer.AnalyzeVideo,
                     request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.AnalyzeVideoRequest.FromString,
@@ -360,6 +377,33 @@ class KeenwatchService:
             '/keenwatch.v1.KeenwatchService/AnalyzeFrames',
             keenwatch_dot_v1_dot_keenwatch__pb2.AnalyzeFramesRequest.SerializeToString,
             keenwatch_dot_v1_dot_keenwatch__pb2.AnalyzeFramesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AbandonFrames(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/AbandonFrames',
+            keenwatch_dot_v1_dot_keenwatch__pb2.AbandonFramesRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.AbandonFramesResponse.FromString,
             options,
             channel_credentials,
             insecure,

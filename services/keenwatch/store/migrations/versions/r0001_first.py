@@ -12,6 +12,7 @@ _TABLES = {
         "url": Text,
         "configured_url": Text,
         "options": LargeBinary,
+        "revision": Text,
         "state": Integer,
         "detail": Text,
         "since_s": Double,
@@ -41,10 +42,26 @@ _TABLES = {
         "body": LargeBinary,
     },
     "evidence": {"address": Text, "incident_id": Text, "stored_s": Double, "bytes": BigInteger},
-    "updates": {"cursor": BigInteger, "id": Text, "stored_s": Double, "body": LargeBinary},
+    "updates": {"cursor": BigInteger, "id": Text, "stored_s": Double, "stream_id": BigInteger, "body": LargeBinary},
     "cursors": {"name": Text, "cursor": BigInteger},
+    "members": {"id": Text, "expires_s": Double, "status": LargeBinary, "report": LargeBinary},
+    "leases": {
+        "name": Text,
+        "stream_id": BigInteger,
+        "member": Text,
+        "fence": Text,
+        "attempt": BigInteger,
+        "freed_s": Double,
+    },
+    "checkpoints": {"stream_id": BigInteger, "state": LargeBinary},
+    "pictures": {"camera": Text, "wanted_s": Double, "body": LargeBinary},
 }
-_NULLABLE = {"configured_url", "score", "probability"}
+_NULLABLE = {
+    "cameras": {"configured_url"},
+    "decisions": {"score", "probability"},
+    "leases": {"stream_id", "member", "fence", "freed_s"},
+    "pictures": {"body"},
+}
 _TWO_COLUMN_KEYS = {"baselines", "decisions"}
 _INDEXES = [
     ("decisions", "stored_s"),
@@ -56,14 +73,16 @@ _INDEXES = [
     ("evidence", "incident_id"),
     ("evidence", "stored_s"),
     ("updates", "stored_s"),
+    ("updates", "stream_id", "cursor"),
 ]
 
 
 def upgrade() -> None:
     for table, types in _TABLES.items():
+        nullable = _NULLABLE.get(table, set())
         op.create_table(
             table,
-            *(Column(name, kind, nullable=name in _NULLABLE, autoincrement=False) for name, kind in types.items()),
+            *(Column(name, kind, nullable=name in nullable, autoincrement=False) for name, kind in types.items()),
             PrimaryKeyConstraint(*list(types)[: 2 if table in _TWO_COLUMN_KEYS else 1], name=f"pk_{table}"),
             sqlite_with_rowid=table != "decisions",
         )
