@@ -3,9 +3,12 @@
 import asyncio
 import inspect
 import io
+import itertools
 import json
+import subprocess
+import sys
 import time
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -25,7 +28,7 @@ from keenwatch_client.updates import update_json
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 from keenwatch_client.v1.keenwatch_pb2_grpc import add_KeenwatchServiceServicer_to_server
 from peers import PATIENCE_S
-from processes import free_port
+from processes import free_port, with_tests_on_path
 from scripted import service
 
 QUICK = {
@@ -58,6 +61,11 @@ async def refusal(call):
     return caught.value.code().name, caught.value.details()
 
 
+def assert_tiled(decisions):
+    assert all(d.start_s < d.end_s for d in decisions)
+    assert all(before.end_s == after.start_s for before, after in itertools.pairwise(decisions))
+
+
 def frames_of(clip):
     with av.open(io.BytesIO(clip)) as container:
         assert container.streams.video[0].codec_context.name == "h264"
@@ -73,6 +81,7 @@ class Host:
     system: System
     client: AsyncClient
     address: str
+    process: subprocess.Popen | None = None
 
     async def log(self, kind=None, **fields):
         """The whole log, through Watch, as `keenwatch watch` would print it."""
@@ -167,7 +176,67 @@ async def hosted(data, engine=None, quick=True, **options):
             await system.stop()
 
 
+class Group:
+    """Coordinators on one store."""
+
+    def __init__(self, folder, database, options):
+        self._folders = (folder / f"data{index}" for index in itertools.count())
+        self._options = {"database": database, "evidence": str(folder / "evidence"), **options}
+        self.running = {}
+
+    def next_options(self):
+        return {"data": str(next(self._folders)), **self._options}
+
+    async def start(self, engine=None):
+        stack = AsyncExitStack()
+        host = await stack.enter_async_context(hosted(engine=engine, **self.next_options()))
+        self.running[host.address] = stack
+        return host
+
+    async def stop(self, host):
+        await self.running.pop(host.address).aclose()
+
+
+@asynccontextmanager
+async def together(folder, database, **options):
+    group = Group(folder, database, options)
+    try:
+        yield group
+    finally:
+        await asyncio.gather(*(stack.aclose() for stack in group.running.values()))
+
+
+@asynccontextmanager
+async def hosted_apart(group):
+    """One more of the group, in a process of its own."""
+    command = [sys.executable, __file__, json.dumps(group.next_options())]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=with_tests_on_path(None)) as process:
+        try:
+            address = (await asyncio.to_thread(process.stdout.readline)).strip()
+            async with AsyncClient(address) as client:
+                yield Host(None, client, address, process)
+        finally:
+            process.kill()
+
+
+async def _host_for_ever(options):
+    async with hosted(**options) as host:
+        print(host.address, flush=True)
+        await asyncio.Event().wait()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/store.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
 @pytest.fixture
 async def host(tmp_path):
     async with hosted(tmp_path / "data") as running:
         yield running
+
+
+if __name__ == "__main__":
+    asyncio.run(_host_for_ever(json.loads(sys.argv[1])))

@@ -7,7 +7,6 @@ import asyncio
 import base64
 import gc
 import io
-import itertools
 import json
 import logging
 import threading
@@ -21,7 +20,7 @@ import pytest
 from PIL import Image
 
 from cameras import ALARMING, CALM, HttpCamera, Publisher, jpeg_part
-from hosted import eventually, hosted, level_of, refusal
+from hosted import assert_tiled, eventually, hosted, level_of, refusal
 from keenwatch.errors import InputError
 from keenwatch.live.reader import read_camera
 from keenwatch.settings import Live
@@ -32,11 +31,6 @@ from processes import free_port
 from scripted import ScriptedEngine, picture, video
 
 Status = pb.Decision
-
-
-def assert_tiled(decisions):
-    assert all(d.start_s < d.end_s for d in decisions)
-    assert all(before.end_s == after.start_s for before, after in itertools.pairwise(decisions))
 
 
 def jpeg_level(snapshot):
