@@ -9,8 +9,8 @@ from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from keenwatch.errors import InputError, LimitError, StoreError
-from keenwatch.pipeline.job import Step
+from keenwatch.errors import InputError, LeaseError, LimitError, StoreError
+from keenwatch.pipeline.job import Job, Step
 from keenwatch.pipeline.service import Service
 from keenwatch.pipeline.threads import in_thread
 from keenwatch.settings import Settings
@@ -33,7 +33,8 @@ class Calls:
     def __init__(self, settings: Settings, service: Service, store: Store, archivist: Archivist, member: str) -> None:
         self._settings, self._service, self._store, self._archivist = settings, service, store, archivist
         self._member = member
-        self._held: set[Lease] = set()
+        self._held: dict[Lease, Job] = {}
+        self._is_stopped = False
 
     def __len__(self) -> int:
         return len(self._held)
@@ -47,9 +48,9 @@ class Calls:
             resumable_stream(job.stream, resume.token) if resume else call_stream(job.stream, pb.Stream.ORIGIN_PUSHED)
         )
         heard_s = resume.decided_s if resume and resume.HasField("decided_s") else -math.inf
-        if resume and resume.attempt:
+        if resume and resume.attempt and not self._is_stopped:
             await self._store.journal.flush()  # It may hold the last attempt's writes, which this one would fence off.
-        with self._recording(stream, resume) as recorder:
+        with self._recording(job, stream, resume) as recorder:
             job.on_picture, lease = recorder.reel.add, recorder.lease
             if resume and resume.attempt:
                 job.inherited = replace(await inherit(self._store, stream, lease, job.basis), health=resume.health)
@@ -77,7 +78,7 @@ class Calls:
         # The suffix alone is kept from the client's name: FFmpeg needs it to recognise a short raw stream.
         suffix = Path(job.stream).suffix if Path(job.stream).suffix[1:].isalnum() else ""
         with (
-            self._recording(call_stream(job.stream, pb.Stream.ORIGIN_RECORDING)) as recorder,
+            self._recording(job, call_stream(job.stream, pb.Stream.ORIGIN_RECORDING)) as recorder,
             _room_on_disk(),
             tempfile.NamedTemporaryFile(dir=self._settings.uploads, suffix=suffix[:8]) as file,
         ):
@@ -94,9 +95,14 @@ class Calls:
                     yield event
 
     def stop(self) -> None:
-        """Each call ends at its next step, and its client goes elsewhere."""
+        """Ends each call, so that its client goes elsewhere."""
+        self._is_stopped = True
         for lease in self._held:
-            lease.is_lost = True
+            self._end(lease)
+
+    def _end(self, lease: Lease) -> None:
+        lease.is_lost = True
+        self._held[lease].pulse()
 
     async def _stored(self, recorder: Recorder, step: Step) -> list[str]:
         update_ids = await recorder.record(step)
@@ -109,15 +115,18 @@ class Calls:
         lease.check()
 
     @contextmanager
-    def _recording(self, stream: pb.Stream, resume: pb.Resume | None = None) -> Iterator[Recorder]:
+    def _recording(self, job: Job, stream: pb.Stream, resume: pb.Resume | None = None) -> Iterator[Recorder]:
+        if self._is_stopped:
+            raise LeaseError("this Coordinator is stopping; call again")
         journal, name = self._store.journal, f"{LEASE_PREFIX}{stream.id}"
         lease = Lease(name, self._member, stream.id, resume.attempt if resume else 0)
         # A resumed stream's last call may not have noticed yet that its client has gone.
         if len({held.name for held in self._held} - {name}) >= (limit := self._settings.max_streams):
             raise LimitError(f"the server is at its limit of {limit} streams")
         for earlier in self._held:
-            earlier.is_lost |= earlier.name == name and earlier.attempt < lease.attempt
-        self._held.add(lease)
+            if earlier.name == name and earlier.attempt < lease.attempt:
+                self._end(earlier)
+        self._held[lease] = job
         journal.put(Write(lease, seizes=True))
         recorder, may_resume = Recorder(journal, self._archivist, self._settings.clips, stream, lease), bool(resume)
         try:
@@ -126,7 +135,7 @@ class Calls:
             may_resume &= isinstance(error, StoreError)  # Bad input would be as bad the next time.
             raise
         finally:
-            self._held.remove(lease)
+            del self._held[lease]
             if may_resume:
                 recorder.suspend()
             else:

@@ -104,6 +104,11 @@ class Job:
             finally:
                 _arrived_s.reset(outside)
 
+    def pulse(self) -> None:
+        """Wakes whoever waits for the next step."""
+        if self._steps.empty():
+            self._steps.put_nowait(Step())
+
     async def events(self, work: "Work") -> AsyncGenerator[pb.Event, None]:
         async with aclosing(self.steps(work)) as steps:
             async for step in steps:

@@ -46,6 +46,7 @@ class System:
         """Running replicas by stage. A host that has any sets this."""
         self._watchers = 0
         self._tasks: list[asyncio.Task[None]] = []
+        self._leaving: asyncio.Task[None] | None = None
 
     @property
     def load(self) -> int:
@@ -74,11 +75,19 @@ class System:
     def check(self) -> None:
         """Raises if a loop that should run for ever has ended."""
         for task in self._tasks:
-            if task.done():
+            if task.done() and not self._leaving:
                 raise RuntimeError("a background loop has ended") from task.exception()
 
     async def stop(self) -> None:
-        """Hands every stream and duty over, with its open incidents."""
+        await self.hand_over()
+        await asyncio.to_thread(self.store.database.close)
+
+    async def hand_over(self) -> None:
+        """Frees every stream and duty for the others, with its open incidents. It is safe to call again."""
+        self._leaving = self._leaving or asyncio.create_task(self._leave())
+        await asyncio.shield(self._leaving)
+
+    async def _leave(self) -> None:
         journal, *others = self._tasks
         self.calls.stop()
         for task in others:
@@ -89,7 +98,6 @@ class System:
             await self.store.journal.flush()
         journal.cancel()
         await self.member.leave()
-        await asyncio.to_thread(self.store.database.close)
 
     async def status(self) -> pb.GetStatusResponse:
         status = self._own_status()
