@@ -116,12 +116,13 @@ async def test_markup_shows_as_text_and_every_page_fits_a_phone(tmp_path, browse
 
 
 async def test_another_site_can_link_to_the_console_and_do_nothing_else(host, browser, address):
-    with HttpCamera() as camera:
+    with HttpCamera(level=ALARMING) as camera:
         await host.client.add_camera("door", camera.url)
-        await host.scored()
+        (opened,) = await host.logged(change="opened")
+        snapshot = f"{address}/incidents/{opened['id']}/snapshots/{opened['snapshots'][0]['address']}"
         remove = f"{address}/cameras/door/remove"
         html = f"""<!doctype html><a href="{address}/">Link</a><iframe src="{address}/"></iframe>
-            <img src="{address}/cameras/door/picture"><form method="post" action="{remove}"><button></button></form>"""
+            <img src="{snapshot}"><form method="post" action="{remove}"><button></button></form>"""
         with Site({"": html.encode()}) as site:
             page = await browser.new_page()
             # Another port is the same site to a browser, and another name is not.
@@ -136,7 +137,7 @@ async def test_another_site_can_link_to_the_console_and_do_nothing_else(host, br
                 await expect(page.get_by_text("no requests from other sites")).to_be_visible()
             await page.goto(site.url)
             await page.get_by_role("link").click()
-            await expect(page.locator("#camera-door")).to_be_visible()
+            await until(page.locator(".incidents img").last, "image => image.naturalWidth")
 
         rebound = await page.goto(address.replace("127.0.0.1", REBOUND))
         assert rebound.status == 403

@@ -1,10 +1,12 @@
 import html
 import json
 import re
+from urllib.request import urlopen
 
 import httpx
 import pytest
 from browsing import console_of
+from PIL import Image
 from starlette.datastructures import Headers
 
 from cameras import ALARMING, CALM, HttpCamera
@@ -40,7 +42,7 @@ async def test_every_route_needs_the_token_and_a_sign_in_holds_on_any_replica(tm
         console_of(other.system) as stranger,
         httpx.AsyncClient(base_url=address, trust_env=False) as http,
     ):
-        for path in ("/", "/metrics", "/incidents/a/clip.mp4", "/cameras/a/picture", f"/?token={TOKEN}"):
+        for path in ("/", "/metrics", "/incidents/a/clip.mp4", "/pictures?camera=a&width=9", f"/?token={TOKEN}"):
             assert (await http.get(path, headers={"Authorization": "Bearer wrong"})).status_code == 401
         for path in ("/cameras", "/recordings?name=a", "/incidents/a/mark"):
             assert (await http.post(path)).status_code == 401
@@ -83,6 +85,15 @@ async def test_a_password_never_comes_back_and_survives_a_change_of_options(host
 
         await http.post("/cameras/door/source", data={"url": camera.url, "username": "new", "password": "p@ss"})
         assert "//new:p%40ss@" in (await stored()).url and (await stored()).public.options == after.public.options
+
+
+async def test_pictures_come_together_and_no_larger_than_needed(host, http):
+    with HttpCamera() as camera:
+        await host.client.add_camera("door", camera.url)
+        await host.scored()
+        for width, size in ((16, (16, 16)), (20, (32, 32)), (500, (64, 64))):
+            found = (await http.get("/pictures", params={"camera": ["door", "gone"], "width": width})).json()
+            assert {name: Image.open(urlopen(data_url)).size for name, data_url in found.items()} == {"door": size}
 
 
 async def test_the_feed_filters_pages_and_is_unchanged_until_the_log_moves(host, http):

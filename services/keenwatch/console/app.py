@@ -1,9 +1,8 @@
 """The console's ASGI application. It keeps no state, so any replica can answer any request."""
 
 from fastapi import FastAPI, Response
-from fastapi.staticfiles import StaticFiles
 
-from keenwatch.console import cameras, incidents, problems, recordings, sign_in
+from keenwatch.console import assets, cameras, incidents, pictures, problems, recordings, sign_in
 from keenwatch.console.guard import Guard
 from keenwatch.serving.system import System
 from keenwatch.settings import Settings
@@ -21,9 +20,9 @@ def console(settings: Settings, system: System) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.settings, app.state.system = settings, system
-    for pages in (cameras, incidents, recordings):
+    for pages in (cameras, incidents, pictures, recordings):
         app.include_router(pages.router)
-    app.mount("/static", StaticFiles(packages=[("keenwatch.console", "static"), ("keenwatch.outputs", "static")]))
+    app.mount(assets.PREFIX, assets.Assets())
 
     @app.get("/metrics")
     async def metrics() -> Response:

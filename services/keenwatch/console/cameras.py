@@ -35,8 +35,12 @@ class NewCameraForm(SourceForm):
 async def wall(visit: Visiting) -> Response:
     cameras = await visit.system.fleet.listed()
     latest = await visit.incidents(page_size=_LATEST_INCIDENTS)
-    alarms = (await visit.incidents(open_only=True, false_alarm=False, page_size=MAX_PAGE)).incidents
-    alarmed = {alarm.stream.name for alarm in alarms if alarm.stream.origin == pb.Stream.ORIGIN_CAMERA}
+    alarms = (await visit.incidents(open_only=True, page_size=MAX_PAGE)).incidents
+    alarmed = {
+        alarm.stream.name
+        for alarm in alarms
+        if alarm.stream.origin == pb.Stream.ORIGIN_CAMERA and not alarm.false_alarm
+    }
     return await visit.page("wall.html", cameras=cameras, latest=latest.incidents, alarmed=alarmed)
 
 
@@ -63,11 +67,6 @@ async def camera_page(visit: Visiting, name: str) -> Response:
         questions=visit.questions(name, camera.options.rules),
         latest=(await visit.incidents(stream=name, page_size=_LATEST_INCIDENTS)).incidents,
     )
-
-
-@router.get("/cameras/{name}/picture")
-async def picture(visit: Visiting, name: str) -> Response:
-    return Response((await visit.system.fleet.picture(name)).jpeg, media_type="image/jpeg")
 
 
 @router.post("/cameras/{name}/options")

@@ -46,7 +46,7 @@ class Search(BaseModel):
 async def feed(visit: Visiting, search: Annotated[Search, Query()]) -> Response:
     # The status holds the log's cursor, which every change moves. While it stands, an open page costs no search.
     status = await visit.system.status()
-    version = {"ETag": f'"{status.cursor}-{zlib.crc32(status.SerializeToString())}"', "Cache-Control": "no-store"}
+    version = {"ETag": f'"{status.cursor}-{zlib.crc32(status.SerializeToString())}"'}
     if status.HasField("cursor") and visit.request.headers.get("if-none-match") == version["ETag"]:
         return Response(status_code=304, headers=version)
     filters = search.model_dump(exclude={"status"}) | _STATUS_FILTERS[search.status]

@@ -10,7 +10,7 @@ from starlette.responses import Response
 def ranged(request: Headers, data: bytes, media_type: str) -> Response:
     """Any request for other than one range of these same bytes gets them all, as HTTP allows."""
     size, etag = len(data), f'"{len(data)}-{zlib.crc32(data)}"'
-    headers = {"Accept-Ranges": "bytes", "ETag": etag, "Cache-Control": "no-store"}
+    headers = {"Accept-Ranges": "bytes", "ETag": etag}
     wanted = re.fullmatch(r"bytes=(?:([0-9]{1,18})-([0-9]{0,18})|-([0-9]{1,18}))", request.get("range", ""))
     if not wanted or request.get("if-range", etag) != etag:
         return Response(data, 200, headers, media_type)

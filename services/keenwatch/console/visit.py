@@ -7,6 +7,7 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
 from keenwatch import limits
+from keenwatch.console import assets
 from keenwatch.outputs.views import views
 from keenwatch.serving.system import System
 from keenwatch.settings import Settings
@@ -21,7 +22,7 @@ def sentence(text: object) -> str:
 
 templates = views(__package__)
 templates.filters["sentence"] = sentence
-templates.globals["limits"] = limits
+templates.globals |= {"assets": assets.PREFIX, "limits": limits}
 
 
 class Visit:

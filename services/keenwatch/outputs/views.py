@@ -28,7 +28,7 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def _inline_jpeg(jpeg: bytes) -> str:
+def inline_jpeg(jpeg: bytes) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
@@ -48,7 +48,7 @@ def views(*packages: str) -> Environment:
         "clock": clock,
         "date": _date,
         "duration": _duration,
-        "inline_jpeg": _inline_jpeg,
+        "inline_jpeg": inline_jpeg,
         "word": enum_word,
     }
     templates.tests["scored"] = has_score

@@ -1,31 +1,36 @@
-// Keep cameras' pictures fresh. Only those on screen are fetched, and the more there are, the less often.
+// Keep cameras' pictures fresh. Only those on screen are fetched, and no larger than they are shown.
 
-const SHORTEST_MS = 1000;
-const EACH_MS = 125;
+const FEW = 8;
+const EVERY_MS = { few: 1000, many: 2000 };
+const PATIENCE_MS = 20000;
 
-function isOnScreen(image) {
-  const { top, bottom } = image.getBoundingClientRect();
-  return bottom > 0 && top < innerHeight;
+function shown(selector) {
+  return [...document.querySelectorAll(selector)].filter((image) => {
+    const { top, bottom } = image.getBoundingClientRect();
+    return !document.hidden && bottom > 0 && top < innerHeight;
+  });
 }
 
-async function renew(image) {
-  // On failure the last picture stays. The camera's state or the page's banner says what is wrong.
-  const response = await fetch(image.dataset.picture, { signal: AbortSignal.timeout(10000) });
-  if (!response.ok) return;
-  const old = image.src;
-  image.src = URL.createObjectURL(await response.blob());
-  await image.decode().finally(() => URL.revokeObjectURL(old));
-}
-
-function shown(selector = "") {
-  return document.hidden ? [] : [...document.querySelectorAll(`img[data-picture]${selector}`)].filter(isOnScreen);
+async function renew(images) {
+  if (!images.length) return;
+  const width = Math.ceil(images[0].clientWidth * devicePixelRatio);
+  const query = new URLSearchParams([["width", width], ...images.map((image) => ["camera", image.dataset.camera])]);
+  try {
+    const response = await fetch(`/pictures?${query}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    const pictures = new Map(Object.entries(await response.json()));
+    for (const image of images) {
+      if (pictures.has(image.dataset.camera)) image.src = pictures.get(image.dataset.camera);
+    }
+  } catch {
+    // The last pictures stay, and the page's banner says what is wrong.
+  }
 }
 
 async function keepRenewing() {
-  const images = shown();
-  await Promise.allSettled(images.map(renew));
-  setTimeout(keepRenewing, Math.max(SHORTEST_MS, EACH_MS * images.length));
+  const images = shown("img[data-camera]");
+  await renew(images);
+  setTimeout(keepRenewing, images.length > FEW ? EVERY_MS.many : EVERY_MS.few);
 }
 
 keepRenewing();
-addEventListener("scrollend", () => Promise.allSettled(shown(":not([src])").map(renew)));
+addEventListener("scrollend", () => renew(shown("img[data-camera]:not([src])")));
