@@ -141,7 +141,7 @@ async def test_another_site_can_link_to_the_console_and_do_nothing_else(host, br
 
         rebound = await page.goto(address.replace("127.0.0.1", REBOUND))
         assert rebound.status == 403
-        post = "fetch('/cameras/door/remove', {method: 'POST'}).then(response => response.status, () => 403)"
+        post = "fetch('/cameras/door/remove', {method: 'POST'}).then(response => response.status)"
         assert await page.evaluate(post) == 403
         assert len(await host.client.cameras()) == 1
 

@@ -6,7 +6,7 @@ from browsing import add_camera, until, visiting
 from playwright.async_api import expect
 
 from cameras import ALARMING, CALM, HttpCamera
-from hosted import QUICK
+from hosted import QUICK, eventually
 from keenwatch.profiles.loading import merged
 from keenwatch_client import AsyncClient
 from processes import scripted_serving
@@ -30,6 +30,11 @@ async def test_a_camera_is_added_and_its_incident_arrives_plays_and_is_marked(tm
             tile = page.locator("#camera-door")
             await expect(tile).to_contain_text("Score 0.0")
             await until(tile.locator("img"), "image => image.naturalWidth === 64")
+
+            async def has_a_calm_start():
+                return len([stored async for stored in client.decisions()]) > 8
+
+            await eventually(has_a_calm_start)
             camera.scene.level = ALARMING
             await expect(tile).to_contain_text("Incident")
             camera.scene.level = CALM

@@ -33,7 +33,7 @@ class NewCameraForm(SourceForm):
 
 @router.get("/")
 async def wall(visit: Visiting) -> Response:
-    cameras = await visit.system.fleet.listed()
+    cameras = await visit.cameras()
     latest = await visit.incidents(page_size=_LATEST_INCIDENTS)
     alarms = (await visit.incidents(open_only=True, page_size=MAX_PAGE)).incidents
     alarmed = {

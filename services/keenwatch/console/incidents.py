@@ -46,12 +46,13 @@ class Search(BaseModel):
 async def feed(visit: Visiting, search: Annotated[Search, Query()]) -> Response:
     # The status holds the log's cursor, which every change moves. While it stands, an open page costs no search.
     status = await visit.system.status()
-    version = {"ETag": f'"{status.cursor}-{zlib.crc32(status.SerializeToString())}"'}
+    troubles = b"".join(part.SerializeToString() for part in status.parts if part.error)
+    version = {"ETag": f'"{status.cursor}-{zlib.crc32(troubles)}"'}
     if status.HasField("cursor") and visit.request.headers.get("if-none-match") == version["ETag"]:
         return Response(status_code=304, headers=version)
     filters = search.model_dump(exclude={"status"}) | _STATUS_FILTERS[search.status]
     found = await visit.incidents(page_size=_PAGE_SIZE, **filters)
-    cameras = [camera.name for camera in await visit.system.fleet.listed()]
+    cameras = [camera.name for camera in await visit.cameras()]
     response = await visit.page(
         "feed.html", status, search=search, found=found, cameras=cameras, statuses=_STATUS_FILTERS
     )

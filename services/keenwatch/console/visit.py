@@ -1,5 +1,6 @@
 """What every route works with: the system, its settings and the templates."""
 
+import re
 from collections.abc import Iterable
 from typing import Annotated, Any
 
@@ -41,6 +42,14 @@ class Visit:
         request = pb.ListDecisionsRequest(page_size=limits.MAX_PAGE, **filters)
         found = await self.system.store.database.read(decisions.listed, request)
         return [stored.decision for stored in found.decisions]
+
+    async def cameras(self) -> list[pb.Camera]:
+        """By name, with door2 before door10."""
+
+        def padded(camera: pb.Camera) -> str:
+            return re.sub(r"\d+", lambda number: number[0].zfill(limits.MAX_CAMERA_NAME), camera.name.lower())
+
+        return sorted(await self.system.fleet.listed(), key=padded)
 
     async def camera(self, name: str) -> pb.Camera | None:
         return next((camera for camera in await self.system.fleet.listed() if camera.name == name), None)
