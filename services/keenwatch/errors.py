@@ -27,3 +27,7 @@ class StoreError(InputError):
 
 class LeaseError(StoreError):
     """Another Coordinator has taken the work over, or this one is stopping."""
+
+
+class CutOffError(InputError):
+    """A resumable stream's input has stopped short of its end."""

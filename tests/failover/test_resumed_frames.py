@@ -30,10 +30,11 @@ def changes(events):
     return [(update.incident.id, update.change) for update in updates]
 
 
-def requests(token, frames, **resume):
+def requests(token, frames, end=True, **resume):
     yield pb.AnalyzeFramesRequest(options={"stream": "door"}, resume=pb.Resume(token=token, **resume))
     for frame in frames:
         yield pb.AnalyzeFramesRequest(frames=to_ipc(frame.to_batch(round(2 * (frame.time_s - 100)))))
+    yield pb.AnalyzeFramesRequest(end=end)
 
 
 async def answers(call):
@@ -168,11 +169,10 @@ async def test_two_calls_of_one_name_share_nothing(tmp_path):
     assert (len(calm.incidents), len(alarmed.incidents), len(calm.decisions)) == (0, 1, 3)
 
 
-async def test_a_stream_whose_client_vanishes_is_closed_as_interrupted(tmp_path, database_url):
+async def test_a_stream_that_is_cut_off_and_not_resumed_is_closed_as_interrupted(tmp_path, database_url):
     async with hosted(tmp_path, quick=False, database=database_url, live={"resume_s": 0.5, "lease_s": 1}) as host:
-        call = host.client._stub.AnalyzeFrames(held_open(requests(bytes(16), FRAMES[:INSIDE_THE_INCIDENT])))
-        await stored_up_to(host, 108)
-        call.cancel()
+        call = host.client._stub.AnalyzeFrames(requests(bytes(16), FRAMES[:INSIDE_THE_INCIDENT], end=False))
+        assert (await refusal(answers(call)))[0] == "ABORTED"
         (closed,) = await host.logged(change="closed")
     assert (closed["interrupted"], closed["end_s"]) == (True, 108)
 

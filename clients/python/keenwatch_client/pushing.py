@@ -13,6 +13,7 @@ from keenwatch_client.frames import Frame
 from keenwatch_client.resumption import Resumption
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
+_END = pb.AnalyzeFramesRequest(end=True)
 _FAREWELL_S = 2.0
 _SILENCE_S = 15.0  # A server that works says something every 5 s.
 
@@ -58,6 +59,7 @@ class _Source:
         while found := self._stream.request_from(place) or self._take(place):
             request, place = found
             yield request
+        yield _END
 
     def _take(self, place: int) -> tuple[pb.AnalyzeFramesRequest, int] | None:
         with self._taking:
@@ -141,6 +143,7 @@ class _AsyncSource:
             if self.failure:
                 call.cancel()
             else:
+                await call.write(_END)
                 await call.done_writing()
 
     def close(self) -> None:

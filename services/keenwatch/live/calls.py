@@ -9,7 +9,7 @@ from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from keenwatch.errors import InputError, LeaseError, LimitError, StoreError
+from keenwatch.errors import CutOffError, InputError, LeaseError, LimitError, StoreError
 from keenwatch.pipeline.job import Job, Step
 from keenwatch.pipeline.service import Service
 from keenwatch.pipeline.threads import in_thread
@@ -132,7 +132,7 @@ class Calls:
         try:
             yield recorder
         except InputError as error:
-            may_resume &= isinstance(error, StoreError)  # Bad input would be as bad the next time.
+            may_resume &= isinstance(error, StoreError | CutOffError)  # Bad input would be as bad the next time.
             raise
         finally:
             del self._held[lease]

@@ -9,7 +9,16 @@ from typing import Any, Protocol
 
 import grpc
 
-from keenwatch.errors import CursorError, ExistsError, InputError, LeaseError, LimitError, NotFoundError, StoreError
+from keenwatch.errors import (
+    CursorError,
+    CutOffError,
+    ExistsError,
+    InputError,
+    LeaseError,
+    LimitError,
+    NotFoundError,
+    StoreError,
+)
 from keenwatch.serving.system import System
 from keenwatch.store import decisions, incidents
 from keenwatch.telemetry import tracing
@@ -21,6 +30,7 @@ _CODES: dict[type[Exception], grpc.StatusCode] = {
     NotFoundError: grpc.StatusCode.NOT_FOUND,
     ExistsError: grpc.StatusCode.ALREADY_EXISTS,
     CursorError: grpc.StatusCode.OUT_OF_RANGE,
+    CutOffError: grpc.StatusCode.ABORTED,
     StoreError: grpc.StatusCode.UNAVAILABLE,
     LeaseError: grpc.StatusCode.UNAVAILABLE,
 }
@@ -128,11 +138,14 @@ class Servicer:
                     yield pb.WatchResponse(update=update)
 
     async def _payloads(self, first: Any, rest: Any, field: str) -> AsyncIterator[bytes]:
-        request = first
+        request, awaits_end = first, isinstance(first, pb.AnalyzeFramesRequest) and first.HasField("resume")
         while request is not None:
+            awaits_end = awaits_end and not request.end
             if payload := getattr(request, field):
                 yield payload
             request = await anext(rest, None)
+        if awaits_end:
+            raise CutOffError("the frames stopped without a message that has `end` set")
 
     def _status_of(self, error: Exception) -> tuple[grpc.StatusCode, str] | None:
         if isinstance(error, InputError):

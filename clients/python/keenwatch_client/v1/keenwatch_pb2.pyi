@@ -45,6 +45,7 @@ class AnalyzeFramesRequest(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     FRAMES_FIELD_NUMBER: _builtins.int
     RESUME_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
     frames: _builtins.bytes
     """An Arrow IPC stream, uncompressed, with a row for each frame:
       sequence  integer  Rises from frame to frame. A number already seen is skipped, so resending is safe.
@@ -52,6 +53,10 @@ class AnalyzeFramesRequest(_message.Message):
       image     binary   A JPEG, or packed 8-bit RGB rows.
       width     integer  With height: set for raw RGB; null or absent for JPEG.
       height    integer
+    """
+    end: _builtins.bool
+    """Set in the last message of a resumable stream. A lost connection can look like a closed request stream, so
+    without it the call ends with ABORTED, and the stream waits to be resumed.
     """
     @_builtins.property
     def options(self) -> Global___StreamOptions:
@@ -67,10 +72,11 @@ class AnalyzeFramesRequest(_message.Message):
         options: Global___StreamOptions | None = ...,
         frames: _builtins.bytes = ...,
         resume: Global___Resume | None = ...,
+        end: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "resume", b"resume"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames", "options", b"options", "resume", b"resume"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "frames", b"frames", "options", b"options", "resume", b"resume"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
