@@ -198,8 +198,8 @@ class Group:
 
 
 @asynccontextmanager
-async def together(folder, database, **options):
-    group = Group(folder, database, options)
+async def together(folder, database=None, **options):
+    group = Group(folder, database or f"sqlite:///{folder}/store.db", options)
     try:
         yield group
     finally:

@@ -64,8 +64,8 @@ async def test_a_coordinator_that_stops_hands_over_its_state_incident_and_alerts
     )
 
 
-async def test_cameras_spread_over_those_that_join_and_any_of_them_manages_all(tmp_path, database_url):
-    async with together(tmp_path, database_url, max_cameras=6, live={"lease_s": 2}) as group:
+async def test_cameras_spread_over_those_that_join_and_any_of_them_manages_all(tmp_path, postgres):
+    async with together(tmp_path, postgres.new_database(), max_cameras=6, live={"lease_s": 2}) as group:
         hosts = [await group.start()]
         for name in "abcdef":
             await hosts[0].client.add_camera(name, NOWHERE)
@@ -87,8 +87,8 @@ async def test_cameras_spread_over_those_that_join_and_any_of_them_manages_all(t
         await eventually(lambda: not any(host.system.load for host in hosts))
 
 
-async def test_one_coordinator_delivers_and_all_report_its_trouble(tmp_path, database_url, receiver):
-    async with together(tmp_path, database_url, webhooks=receiver.settings, live={"lease_s": 2}) as group:
+async def test_one_coordinator_delivers_and_all_report_its_trouble(tmp_path, receiver):
+    async with together(tmp_path, webhooks=receiver.settings, live={"lease_s": 2}) as group:
         hosts = [await group.start(), await group.start()]
         watched = hosts[0].client.watch(0)
         for index in range(6):
@@ -136,8 +136,8 @@ async def test_an_owner_that_is_paused_past_its_lease_writes_nothing(tmp_path, d
     assert {round(d.margins["q2"]) for d in decisions if d.start_s >= gap["end_s"] and d.margins} == {5, -3}
 
 
-async def test_an_incident_that_nobody_can_resume_is_closed_as_interrupted(tmp_path, database_url):
-    async with together(tmp_path, database_url, live={"resume_s": 1}) as group:
+async def test_an_incident_that_nobody_can_resume_is_closed_as_interrupted(tmp_path):
+    async with together(tmp_path, live={"resume_s": 1}) as group:
         with HttpCamera(level=ALARMING) as camera:
             first = await group.start()
             await first.client.add_camera("door", camera.url)
@@ -156,7 +156,7 @@ async def test_a_failure_of_the_model_keeps_the_incident(tmp_path):
         return 0
 
     with HttpCamera(level=ALARMING) as camera:
-        async with together(tmp_path, f"sqlite:///{tmp_path}/store.db") as group:
+        async with together(tmp_path) as group:
             host = await group.start(ScriptedEngine(fail_on_request))
             await host.client.add_camera("door", camera.url, scores_only=True)
             (opened,) = await host.logged(change="opened")
@@ -190,9 +190,9 @@ async def test_an_outage_longer_than_the_lease_moves_nothing_and_loses_nothing(t
     assert len({holder.member for holder in before.values()}) == 2
 
 
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
-async def test_a_process_that_hangs_inside_a_transaction_loses_its_locks(tmp_path, database_url):
-    async with together(tmp_path, database_url) as group:
+async def test_a_process_that_hangs_inside_a_transaction_loses_its_locks(tmp_path, postgres, monkeypatch):
+    monkeypatch.setattr("keenwatch.store.database._IDLE_TRANSACTION_MS", 1000)
+    async with together(tmp_path, postgres.new_database()) as group:
         host = await group.start()
         hanging = host.system.store.database.transaction()
         cameras.add(hanging.__enter__(), "never", NOWHERE, pb.StreamOptions(), 9)

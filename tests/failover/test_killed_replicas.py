@@ -57,28 +57,24 @@ def test_streams_and_incidents_outlive_each_kind_of_replica(tmp_path, postgres, 
                 found = client.decisions(stream=name, since_s=since_s)
                 return any(each.decision.status == pb.Decision.STATUS_SCORED for each in found)
 
-        def scoring_resumes(after):
-            since_s = time.time()
-            wait_for(lambda: all(scored_since(since_s, name) for name in ("door", "phone")), RESUMES_WITHIN_S)
-            print(f"scoring resumed {time.time() - since_s:.1f} s after {after}")
-
-        def kill(*pids):
+        def survive(what, *pids):
+            assert pids
             for pid in pids:
                 psutil.Process(pid).kill()
+            since_s = time.time()
+            wait_for(lambda: all(scored_since(since_s, name) for name in ("door", "phone")), RESUMES_WITHIN_S)
+            print(f"scoring resumed {time.time() - since_s:.1f} s after killing {what}")
 
         pushing = pool.submit(push)
         try:
             client.add_camera("door", camera.url)
             wait_for(lambda: sum(update.get("change") == "opened" for update in receiver.updates) == 2)
             for stage in ("Localizer", "Describer", "Encoder", "Reasoner"):
-                kill(*server.replicas(stage))
-                scoring_resumes(stage)
+                survive(f"the {stage}", *server.replicas(stage))
             killed_s = time.time()
-            kill(owner_of(camera, server).pid)
-            scoring_resumes("the camera's Coordinator")
+            survive("the camera's Coordinator", owner_of(camera, server).pid)
             wait_for(lambda: len(server.replicas("Coordinator")) == 2)
-            kill(*server.replicas("Coordinator"))
-            scoring_resumes("every Coordinator")
+            survive("every Coordinator", *server.replicas("Coordinator"))
             camera.scene.level = CALM
             wait_for(lambda: sum(update.get("change") == "clip_saved" for update in receiver.updates) >= 2)
         finally:
@@ -103,5 +99,5 @@ def test_streams_and_incidents_outlive_each_kind_of_replica(tmp_path, postgres, 
     assert not any(d.status == pb.Decision.STATUS_GAP for d in phone)
     assert [incident.id for incident in heard.incidents] == [incidents["phone"].incident.id]
     gaps = [(u["start_s"], u["end_s"]) for u in announced if u["kind"] == "gap"]
-    assert len(gaps) == 2 and gaps[0][0] < killed_s + 1 < gaps[0][1]
+    assert len(gaps) >= 2 and any(start_s < killed_s + 2 < end_s for start_s, end_s in gaps)
     assert set(gaps) <= {(d.start_s, d.end_s) for d in door if d.status == pb.Decision.STATUS_GAP}

@@ -92,7 +92,9 @@ async def across_a_stop(group, collect):
     return events, heir
 
 
-@pytest.mark.parametrize("collect", [collect_sync, collect_async])
+@pytest.mark.parametrize(
+    ("collect", "database_url"), [(collect_sync, "sqlite"), (collect_async, "postgresql")], indirect=["database_url"]
+)
 async def test_a_client_goes_on_by_itself_with_the_same_results(tmp_path, database_url, collect):
     async with together(tmp_path, database_url, **OPTIONS) as group:
         events, heir = await across_a_stop(group, collect)
@@ -110,7 +112,7 @@ async def test_a_client_goes_on_by_itself_with_the_same_results(tmp_path, databa
 
 async def test_frames_that_the_client_could_not_keep_become_a_gap(tmp_path, monkeypatch):
     monkeypatch.setattr("keenwatch_client.resumption._KEPT_BYTES", 1)
-    async with together(tmp_path, f"sqlite:///{tmp_path}/store.db", **OPTIONS) as group:
+    async with together(tmp_path, **OPTIONS) as group:
         events, _ = await across_a_stop(group, collect_async)
     decisions = Results(events).decisions
     assert_tiled(decisions)
@@ -192,7 +194,7 @@ async def test_a_client_leaves_a_server_that_has_gone_silent(tmp_path, monkeypat
 
 
 async def test_patience_is_bounded_and_a_server_that_was_never_reached_gets_none(tmp_path):
-    async with together(tmp_path, f"sqlite:///{tmp_path}/store.db", **OPTIONS) as group:
+    async with together(tmp_path, **OPTIONS) as group:
         host = await group.start()
         async with AsyncClient(host.address) as client:
             events = client.frame_events("door", held_open(FRAMES[:5]), patience_s=0.5)

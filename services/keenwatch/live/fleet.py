@@ -120,8 +120,8 @@ class Fleet:
     async def _match(self, survey: _Survey) -> None:
         me = self._member.id
         await self._stop_outdated(survey)
-        for name in self._running.keys() & survey.wanted_pictures:
-            await self._store.database.write(pictures.give, name, self._running[name].picture)
+        if wanted := {name: self._running[name].picture for name in self._running.keys() & survey.wanted_pictures}:
+            await self._store.database.write(pictures.give, wanted)
         unwatched = [
             name for name, owner in survey.placement.owners.items() if owner == me and name not in self._running
         ]
@@ -163,14 +163,13 @@ class Fleet:
 
     async def _picture_from_owner(self, name: str) -> pb.Snapshot:
         database = self._store.database
-        if name in await database.read(cameras.listed):
-            await database.write(pictures.want, name)
+        picture = await database.read(pictures.given, name)
+        if picture is None and await database.write(pictures.want, name):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_PICTURE_PATIENCE_S):
                     while (picture := await database.read(pictures.given, name)) is None:
                         await asyncio.sleep(0.2)
-                    return picture
-        return pb.Snapshot()
+        return picture or pb.Snapshot()
 
     def _job(self, name: str, options: pb.StreamOptions, revision: str = "") -> Job:
         """Raises if the options cannot be used."""

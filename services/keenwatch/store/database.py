@@ -30,6 +30,7 @@ from keenwatch.errors import InputError, StoreError
 T = TypeVar("T")
 
 _CONNECTIONS = 6
+_IDLE_TRANSACTION_MS = 5000
 _CONNECT_ARGUMENTS: dict[str, dict[str, Any]] = {
     "sqlite": {"timeout": 30, "isolation_level": None},  # `transaction` says BEGIN itself.
     # Without these, a server that has vanished holds a call for many minutes.
@@ -104,7 +105,7 @@ def _make_durable(connection: Any, _: object) -> None:
 
 def _bound_locks(connection: Any, _: object) -> None:
     """A process that is paused inside a transaction loses it, and so holds up no other for long."""
-    connection.cursor().execute("SET idle_in_transaction_session_timeout = '5s'")
+    connection.cursor().execute(f"SET idle_in_transaction_session_timeout = {_IDLE_TRANSACTION_MS}")
     connection.commit()
 
 

@@ -89,7 +89,8 @@ def listed(connection: Connection, request: pb.ListIncidentsRequest) -> pb.ListI
     if request.open_only:
         query = query.where(row.open == true())
     if request.HasField("false_alarm"):
-        query = query.where(row.false_alarm == request.false_alarm)
+        # Most are not false alarms, and with `= false` SQLite would pick this index and scan them all.
+        query = query.where(row.false_alarm == true() if request.false_alarm else row.false_alarm.is_not(true()))
     if len(request.text) > MAX_TEXT:
         raise LimitError(f"the search is past the limit of {MAX_TEXT} characters")
     query = query.where(*(row.words.contains(word, autoescape=True) for word in _folded(request.text).split()))
