@@ -136,11 +136,11 @@ class Calls:
             raise
         finally:
             del self._held[lease]
-            if may_resume:
-                recorder.suspend()
-            else:
+            if not may_resume:
                 recorder.close()
-            saved = asyncio.gather(*recorder.saving, return_exceptions=True)
+            # The lease outlasts clips that wait for a full disk, unless an open incident's time has to start running.
+            awaited = () if may_resume and recorder.suspend().incidents else recorder.saving
+            saved = asyncio.gather(*awaited, return_exceptions=True)
             saved.add_done_callback(lambda _: journal.submit(leases.release, lease))
 
 
