@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import grpc
 import psutil
 
 KEENWATCH = [sys.executable, "-m", "keenwatch"]
@@ -68,6 +69,13 @@ def outward_calls(trace):
     calls = [line for line in trace.read_text().splitlines() if "AF_INET" in line]
     assert len(calls) > 50
     return [c for c in calls if not all(map(is_loopback, re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', c)))]
+
+
+def scored_since(client, stream, since_s):
+    """False too while the server cannot answer."""
+    with suppress(grpc.RpcError):
+        rows = client.decisions(stream=stream, since_s=since_s)
+        return any(row.decision.status == row.decision.STATUS_SCORED for row in rows)
 
 
 def with_tests_on_path(env=None):

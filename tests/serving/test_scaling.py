@@ -11,11 +11,12 @@ from contextlib import contextmanager
 
 import pytest
 
+from cameras import HttpCamera
 from keenwatch.errors import InputError
 from keenwatch.settings import load_settings
 from keenwatch_client import Client, Frame
 from peers import wait_for
-from processes import scripted_serving
+from processes import scored_since, scripted_serving
 from scripted import picture, video
 
 STAGES = ("Coordinator", "Encoder", "Reasoner", "Localizer", "Describer")
@@ -27,11 +28,14 @@ REPLICAS = {
     "describer": {"min": 0, "down_after_s": 1},
 }
 
+# So long a lease that only a hand-over, and no expiry, can move a stream within a test's patience.
+SETTINGS = {"replicas": REPLICAS, "live": {"lease_s": 600}}
+
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scaling")
-    with scripted_serving(folder, {"replicas": REPLICAS}, ask_s=0.3, one_at_a_time=True) as server:
+    with scripted_serving(folder, SETTINGS, ask_s=0.3, one_at_a_time=True) as server:
         yield server
 
 
@@ -102,6 +106,20 @@ def test_calls_that_were_with_a_killed_reasoner_are_answered_by_the_next(server)
         assert time.monotonic() - killed_s < 30
     for stream in decisions:
         assert [(d.start_s, d.status) for d in stream] == [(2 * n, stream[0].STATUS_SCORED) for n in range(len(stream))]
+
+
+def test_coordinators_follow_their_cameras_and_hand_them_over_on_leaving(server):
+    names = [f"camera-{index}" for index in range(12)]
+    with Client(server.address) as client, HttpCamera(interval_s=0.5) as camera:
+        for name in names:
+            client.add_camera(name, camera.url)
+        wait_for(lambda: running(server, "Coordinator") == 2 and camera.connections >= 12 + 6)
+        with pushing(server, 2, flat_out=False):  # Calls that never end must not hold a Coordinator back.
+            for name in names[6:]:
+                client.remove_camera(name)
+            wait_for(lambda: len(server.replicas("Coordinator")) == 1)
+        left_s = time.time()
+        wait_for(lambda: all(scored_since(client, name, left_s + 4) for name in names[:6]))
 
 
 @pytest.mark.parametrize(

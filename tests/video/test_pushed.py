@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from keenwatch.errors import InputError, LimitError
-from keenwatch.video.pictures import to_jpeg
+from keenwatch.methods.boxes import WHOLE
+from keenwatch.video.pictures import thumbnail, to_jpeg, without_regions
 from keenwatch.video.pushed import PushedFrames
 from keenwatch_client import Frame
 from keenwatch_client.frames import to_ipc
@@ -61,3 +62,19 @@ def test_resent_frames_are_skipped():
 def test_a_malformed_frame_is_refused_with_its_cause(data, kind, cause):
     with pytest.raises(kind, match=cause):
         read(data)
+
+
+def test_a_plain_jpeg_is_kept_as_it_came_but_never_once_it_is_changed_or_holds_metadata():
+    def sent(**options):
+        Image.fromarray(picture(0).repeat(4, 0).repeat(4, 1)).save(file := io.BytesIO(), "JPEG", **options)
+        (frame,) = PushedFrames(0.5).read(batch({"image": file.getvalue()}))
+        return file.getvalue(), frame
+
+    file, frame = sent(quality=50)
+    shown = frame.render(10**6)
+    assert to_jpeg(shown) == file
+    np.testing.assert_array_equal(thumbnail(shown), thumbnail(np.array(shown)))
+    painted = without_regions(shown, [WHOLE])
+    assert (thumbnail(painted) == 128).all() and np.ptp(Image.open(io.BytesIO(to_jpeg(painted)))) == 0
+    assert Image.open(io.BytesIO(to_jpeg(sent()[1].render(128 * 128)))).size == (128, 128)
+    assert b"secret" not in to_jpeg(sent(comment="secret")[1].render(10**6))

@@ -15,10 +15,12 @@ from keenwatch.console.app import console
 from keenwatch.pipeline.service import Service
 from keenwatch.pipeline.stages import Stages
 from keenwatch.serving.data import prepare_uploads
+from keenwatch.serving.hooks import before_draining
 from keenwatch.serving.hosts import Handle
 from keenwatch.serving.plan import Plan
 from keenwatch.serving.remote import remote
 from keenwatch.serving.resend import DEATHS
+from keenwatch.serving.scaling import STREAMS
 from keenwatch.serving.servicer import Servicer
 from keenwatch.serving.system import System
 from keenwatch.settings import Settings
@@ -59,6 +61,7 @@ class Coordinator(Servicer):
         self._settings = settings
         self._system.replicas = partial(asyncio.to_thread, _replicas, serve.get_replica_context().app_name)
         await self._system.start()
+        before_draining(self._system.hand_over)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return console(self._settings, self._system)
@@ -70,6 +73,9 @@ class Coordinator(Servicer):
     async def check_health(self) -> None:
         """Serve replaces a replica when this raises."""
         self._system.check()
+
+    async def record_autoscaling_stats(self) -> dict[str, int]:
+        return {STREAMS: self._system.load}
 
     async def _payloads(self, first: Any, rest: gRPCInputStream[Any], field: str) -> AsyncIterator[bytes]:
         async for payload in super()._payloads(first, rest, field):

@@ -7,7 +7,7 @@ from ray import serve
 
 from keenwatch.serving.coordinator import Coordinator
 from keenwatch.serving.hosts import DescriberHost, EncoderHost, LocalizerHost, ReasonerHost
-from keenwatch.serving.placement import coordinator_labels
+from keenwatch.serving.placement import coordinator_labels, coordinator_spread
 from keenwatch.serving.plan import Plan
 from keenwatch.serving.scaling import scaling
 from keenwatch.settings import Replicas, Settings
@@ -35,6 +35,7 @@ def application(settings: Settings, plan: Plan) -> serve.Application:
                 "num_gpus": share if replicas.gpus is None else replicas.gpus,
                 "label_selector": coordinator_labels(settings) if is_coordinator else {},
             },
+            **(coordinator_spread(replicas) if is_coordinator else {}),
             max_constructor_retry_count=1,
             health_check_period_s=2,  # Serve learns of a death only at its next check.
             health_check_timeout_s=15,

@@ -46,6 +46,7 @@ def tune_node() -> None:
         "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
         "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
         "MALLOC_ARENA_MAX": "2",
+        "ARROW_DEFAULT_MEMORY_POOL": "system",
     }
     for name, value in defaults.items():
         os.environ.setdefault(name, value)

@@ -72,6 +72,17 @@ def guard_replica() -> None:
     setattr(replica, "ASGIReceiveProxy", _PacedBody)  # noqa: B010
 
 
+def before_draining(leave: Callable[[], Awaitable[None]]) -> None:
+    """Serve tells a replica that it is being scaled away only once its calls have ended, and streams never do."""
+    drain: Any = replica.Replica._drain_ongoing_requests
+
+    async def leave_and_drain(*arguments: Any, **options: Any) -> None:
+        await leave()
+        await drain(*arguments, **options)
+
+    replica.Replica._drain_ongoing_requests = leave_and_drain  # type: ignore[method-assign]
+
+
 def _on_node_address(bind: Callable[[Any, str], Any], server: Any, _: str) -> Any:
     host = ray.util.get_node_ip_address()
     return bind(server, f"[{host}]:0" if ":" in host else f"{host}:0")

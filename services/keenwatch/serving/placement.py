@@ -1,10 +1,13 @@
 """Which nodes the Coordinator may run on, given where it stores things."""
 
+import math
+from typing import Any
+
 import ray
 from fsspec.utils import get_protocol
 
 from keenwatch.errors import InputError
-from keenwatch.settings import Settings
+from keenwatch.settings import Replicas, Settings
 
 
 def coordinator_labels(settings: Settings) -> dict[str, str]:
@@ -12,9 +15,20 @@ def coordinator_labels(settings: Settings) -> dict[str, str]:
     reason = why_one_node(settings)
     if reason is None:
         return {}
-    if (nodes := sum(node["Alive"] for node in ray.nodes())) > 1:
+    if (nodes := _nodes()) > 1:
         raise InputError(f"this cluster has {nodes} nodes, but {reason}")
     return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+
+
+def coordinator_spread(replicas: Replicas) -> dict[str, Any]:
+    """Ray spreads replicas that reserve cores. It places the others by chance, so one node could hold them all."""
+    if replicas.cpus or (nodes := _nodes()) == 1:
+        return {}
+    return {"max_replicas_per_node": math.ceil(replicas.most / nodes)}
+
+
+def _nodes() -> int:
+    return sum(node["Alive"] for node in ray.nodes())
 
 
 def why_one_node(settings: Settings) -> str | None:

@@ -6,6 +6,7 @@ from contextvars import Context
 from functools import cache, partial
 from typing import Any, TypeVar, cast, get_args, get_type_hints
 
+import pyarrow as pa
 from opentelemetry.trace import SpanKind
 from ray.serve.handle import DeploymentHandle
 
@@ -33,7 +34,7 @@ class StageHost:
         tracing.start(type(stage).__name__)
         log_to_stderr()
 
-    async def call(self, method: str, batch: bytes, traceparent: str) -> tuple[bytes, list[int]]:
+    async def call(self, method: str, batch: pa.Buffer, traceparent: str) -> tuple[pa.Buffer, list[int]]:
         """The results, and the sizes of the model's batches since the last answer."""
         request_type, result_type = _message_types(type(self._stage), method)  # type: ignore[arg-type]
         with tracing.continued(traceparent), tracing.span(method, SpanKind.SERVER):

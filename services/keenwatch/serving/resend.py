@@ -52,4 +52,5 @@ async def answer(send: Callable[[], Any]) -> Any:
             await asyncio.sleep(wait_s)
         finally:
             if result.cancel():
+                result.add_done_callback(lambda ended: ended.cancelled() or ended.exception())  # Serve raises its own.
                 response.cancel()  # So that a cancelled stream's work leaves the stage's queue.

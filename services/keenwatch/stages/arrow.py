@@ -9,8 +9,6 @@ from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 import numpy as np
 import pyarrow as pa
 
-from keenwatch_client.frames import to_ipc
-
 _SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _ARRAY = pa.struct([("dtype", pa.string()), ("shape", pa.list_(pa.int64())), ("data", pa.large_binary())])
 
@@ -21,12 +19,15 @@ class _Codec(NamedTuple):
     read: Callable[[Any], Any]
 
 
-def to_bytes(messages: Sequence[Any], kind: Any) -> bytes:
-    codec = _codec(kind)
-    return to_ipc(pa.record_batch({"message": pa.array([codec.write(message) for message in messages], codec.type)}))
+def to_bytes(messages: Sequence[Any], kind: Any) -> pa.Buffer:
+    codec, sink = _codec(kind), pa.BufferOutputStream()
+    batch = pa.record_batch({"message": pa.array([codec.write(message) for message in messages], codec.type)})
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue()  # Not as `bytes`, which would copy every picture once more.
 
 
-def from_bytes(data: bytes, kind: Any) -> list[Any]:
+def from_bytes(data: pa.Buffer, kind: Any) -> list[Any]:
     read = _codec(kind).read
     return [read(row) for row in pa.ipc.open_stream(data).read_next_batch()["message"].to_pylist()]
 
@@ -37,7 +38,7 @@ def _codec(kind: Any) -> _Codec:
     if origin is np.ndarray:
         return _Codec(
             _ARRAY,
-            lambda array: {"dtype": array.dtype.name, "shape": array.shape, "data": array.tobytes()},
+            lambda array: {"dtype": array.dtype.name, "shape": array.shape, "data": array.ravel().view(np.uint8).data},
             lambda row: np.frombuffer(row["data"], row["dtype"]).reshape(row["shape"]),
         )
     if origin is UnionType:

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,20 @@ from keenwatch.methods.boxes import WHOLE, Box, Region
 from keenwatch.methods.scene import THUMBNAIL_SIDE, Thumbnail
 
 Picture = NDArray[np.uint8]
+
+
+class Decoded(np.ndarray[Any, np.dtype[np.uint8]]):
+    """A read-only picture with what its source gave cheaply. A copy or a part of it has neither."""
+
+    thumbnail: Thumbnail | None = None
+    jpeg: bytes | None = None
+
+
+def decoded(image: Image.Image, jpeg: bytes | None = None) -> Picture:
+    """`jpeg` is the same picture as a file that is fit to store."""
+    picture = np.asarray(image).view(Decoded)
+    picture.thumbnail, picture.jpeg = _thumbnail(image, WHOLE), jpeg
+    return picture
 
 
 def check_size(width: int, height: int) -> None:
@@ -33,17 +48,26 @@ def resized_like(picture: Picture, other: Picture) -> Picture:
 
 def thumbnail(picture: Picture, part: Region = WHOLE) -> Thumbnail:
     """A small grey square. Averaging into it removes most sensor noise."""
-    grey = Image.fromarray(picture).convert("L").convert("F")
+    if isinstance(picture, Decoded) and picture.thumbnail is not None and part == WHOLE:
+        return picture.thumbnail
+    return _thumbnail(Image.fromarray(picture), part)
+
+
+def _thumbnail(image: Image.Image, part: Region) -> Thumbnail:
+    grey = image.convert("L").convert("F")
     corners = (part.x1 * grey.width, part.y1 * grey.height, part.x2 * grey.width, part.y2 * grey.height)
     return np.asarray(grey.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX, corners))
 
 
 def colourfulness(picture: Picture) -> float:
     """The mean gap between a pixel's highest and lowest channel."""
-    return float(np.ptp(picture[::8, ::8], axis=2).mean())
+    channels = np.ascontiguousarray(picture[::8, ::8].transpose(2, 0, 1))  # Far quicker to reduce in this order.
+    return float(np.ptp(channels, axis=0).mean())
 
 
 def to_jpeg(picture: Picture) -> bytes:
+    if isinstance(picture, Decoded) and picture.jpeg:
+        return picture.jpeg
     buffer = io.BytesIO()
     Image.fromarray(picture).save(buffer, "JPEG", quality=80)
     return buffer.getvalue()

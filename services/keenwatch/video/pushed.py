@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from PIL import Image, ImageOps, JpegImagePlugin
 
 from keenwatch.errors import InputError, LimitError
 from keenwatch.limits import MAX_GAP_S, MAX_MESSAGE_BYTES
-from keenwatch.video.pictures import Picture, check_size, fitted_size
+from keenwatch.video.pictures import Picture, check_size, decoded, fitted_size
 from keenwatch.video.reader import Frame
 from keenwatch_client.frames import FRAME_SCHEMA
 
@@ -73,22 +72,30 @@ def _renderer(row: dict[str, Any]) -> Callable[[int], Picture]:
         except (OSError, SyntaxError):
             raise InputError("the image is not a JPEG; raw RGB needs a width and a height") from None
         check_size(*jpeg.size)
-        return partial(_render_jpeg, jpeg, row["sequence"])
+        return partial(_render_jpeg, jpeg, image, row["sequence"])
     check_size(width or 0, height or 0)
     if not width or not height or len(image) != width * height * 3:
         raise InputError(f"{len(image)} bytes are not an RGB picture of {width} x {height}")
-    return lambda max_pixels: _fit(Image.frombytes("RGB", (width, height), image), max_pixels)
+    return lambda max_pixels: decoded(_fit(Image.frombytes("RGB", (width, height), image), max_pixels))
 
 
-def _render_jpeg(jpeg: Image.Image, sequence: int, max_pixels: int) -> Picture:
+def _render_jpeg(jpeg: JpegImagePlugin.JpegImageFile, file: bytes, sequence: int, max_pixels: int) -> Picture:
+    size = fitted_size(*jpeg.size, max_pixels)
+    as_sent = file if size == jpeg.size and _is_plain(jpeg, file) else None
     try:
-        jpeg.draft("RGB", fitted_size(*jpeg.size, max_pixels))  # Decodes a large JPEG at a fraction of its size.
+        jpeg.draft("RGB", size)  # Decodes a large JPEG at a fraction of its size.
         ImageOps.exif_transpose(jpeg, in_place=True)
-        return _fit(jpeg if jpeg.mode == "RGB" else jpeg.convert("RGB"), max_pixels)
+        return decoded(_fit(jpeg if jpeg.mode == "RGB" else jpeg.convert("RGB"), max_pixels), as_sent)
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"frame {sequence}: the JPEG is damaged ({error})") from None
 
 
-def _fit(image: Image.Image, max_pixels: int) -> Picture:
+def _is_plain(jpeg: JpegImagePlugin.JpegImageFile, file: bytes) -> bool:
+    """Small enough to keep for clips, and with no metadata, such as a place or a turn."""
+    is_small = len(file) <= jpeg.width * jpeg.height // 2
+    return is_small and jpeg.mode == "RGB" and [name for name, _ in jpeg.applist] in ([], ["APP0"])
+
+
+def _fit(image: Image.Image, max_pixels: int) -> Image.Image:
     size = fitted_size(*image.size, max_pixels)
-    return np.asarray(image if size == image.size else image.resize(size, Image.Resampling.BICUBIC))
+    return image if size == image.size else image.resize(size, Image.Resampling.BICUBIC)
