@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keenwatch.models.engine import Embedding, Engine, Priority, Prompt, Question
+from keenwatch.models.engine import Embedding, Engine, Matcher, Priority, Prompt, Question
 
 
 def _digest(array: NDArray[Any]) -> str:
@@ -65,3 +65,15 @@ class _CachedPrefix:
         for (key, _), logits in zip(new, await self._prefix.ask([q for _, q in new]), strict=True):
             self._cache.remember(logits, *key)
         return [self._cache.recall(*key) for key in keys]
+
+
+class CachedMatcher:
+    def __init__(self, matcher: Matcher, name: str, cache: CachedEngine) -> None:
+        """`name` stands for the model and its phrases."""
+        self._matcher, self._name, self._cache = matcher, name, cache
+
+    async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> NDArray[np.float32]:
+        key = (self._name, [*map(_digest, pictures)])
+        if (logits := self._cache.recall(*key)) is None:
+            logits = self._cache.remember(await self._matcher.match(pictures, priority), *key)
+        return logits

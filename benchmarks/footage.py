@@ -4,8 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from cached_engine import CachedEngine
-from keenwatch.pipeline.stages import Stages, loader, local_stages
+from cached_engine import CachedEngine, CachedMatcher
+from keenwatch.pipeline.stages import Stages, load_glance, loader, local_stages
+from keenwatch.profiles.calibrations import glance_key
 from keenwatch.profiles.schema import Profile
 from keenwatch.tables import read_table
 
@@ -39,4 +40,8 @@ def is_for_choosing(video: str) -> bool:
 def cached_stages(profile: Profile, cache: Path) -> Stages:
     load = loader(profile.models)
     cache.parent.mkdir(parents=True, exist_ok=True)
-    return local_stages(profile, lambda name: CachedEngine(load(name), cache))
+    matcher = None
+    if glance := profile.glance:
+        answers = CachedEngine(load(profile.models.scoring), cache)
+        matcher = CachedMatcher(load_glance(glance, profile.models), glance_key(glance), answers)
+    return local_stages(profile, lambda name: CachedEngine(load(name), cache), matcher)

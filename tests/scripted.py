@@ -15,7 +15,7 @@ from keenwatch_client.frames import to_ipc
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 # Raw margins, so that a frame of level x scores x, and no answer is reused.
-PLAIN = {"calibration": {"raw_for": "all"}, "window": {"reuse_s": 0}, "review": {"second_look": True}}
+PLAIN = {"calibration": {"raw_for": "all"}, "window": {"reuse_s": 0}, "review": {"second_look": True}, "glance": None}
 
 
 def picture(level, seed=0):
@@ -74,12 +74,12 @@ class _Prefix:
         ]
 
 
-def service(engine=None, profile="cpu", tuning=None, plain=True, **options):
+def service(engine=None, profile="cpu", tuning=None, plain=True, matcher=None, **options):
     engine = engine or ScriptedEngine()
-    tuning = merged(PLAIN if plain else {}, tuning or {}, remove=False)
+    tuning = merged(PLAIN if plain else {"glance": None}, tuning or {}, remove=False)
     settings = load_settings(profile=profile, model="scripted", tuning=tuning, **options)
     resolved = settings.resolved_profile()
-    return Service(settings, resolved, local_stages(resolved, lambda name: engine))
+    return Service(settings, resolved, local_stages(resolved, lambda name: engine, matcher))
 
 
 def push(host, images, fps=2, **options):

@@ -41,7 +41,7 @@ async def encode(engine, images):
 async def busy_model():
     """Tasks started inside all wait together."""
     release = threading.Event()
-    hold = asyncio.create_task(transformers_engine._scheduler.run(-1, lambda _: [release.wait()], None))
+    hold = asyncio.create_task(transformers_engine.SHARED.run(-1, lambda _: [release.wait()], None))
     await asyncio.sleep(0)
     yield
     await asyncio.sleep(0)

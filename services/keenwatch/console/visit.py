@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
 from keenwatch import limits
 from keenwatch.console import assets
+from keenwatch.methods.glance import GLANCE
 from keenwatch.outputs.views import views
 from keenwatch.serving.system import System
 from keenwatch.settings import Settings
@@ -58,7 +59,8 @@ class Visit:
         """What each margin's name stands for."""
         job = self.system.service.job(pb.StreamOptions(stream=stream))
         asked = {name: proposition.question for name, proposition in job.profile.propositions.items()}
-        return asked | job.camera.rules | {rule.name: rule.text for rule in rules}
+        glanced = {GLANCE: "At a glance, does it look more alarming than ordinary?"} if job.profile.glance else {}
+        return glanced | asked | job.camera.rules | {rule.name: rule.text for rule in rules}
 
 
 async def _visit(request: Request) -> Visit:

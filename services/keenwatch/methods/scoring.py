@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import fmean
 
+from keenwatch.methods.glance import GLANCE
 from keenwatch.methods.see import See, SeeConstants
 
 
 @dataclass(frozen=True)
 class Roles:
     primary: tuple[tuple[str, ...], ...] = (("q2",),)
-    """SEE's q2 is the mean, over these groups, of each group's highest margin."""
+    """SEE's q2 is the mean, over these groups, of each group's highest margin. A glance counts for as much as
+    they do together, and stands alone where they were not asked."""
     change: str | None = None
     """SEE's q3."""
     specialists: tuple[str, ...] = ()
@@ -29,9 +32,9 @@ class Scoring:
 
     def step(self, margins: Mapping[str, float]) -> float:
         roles = self._roles
-        q2 = sum(max(margins[name] for name in group if name in margins) for group in roles.primary) / len(
-            roles.primary
-        )
+        answered = [[margins[name] for name in group if name in margins] for group in roles.primary]
+        opinions = [fmean(map(max, answered))] if all(answered) else []
+        q2 = fmean([*opinions, margins[GLANCE]] if GLANCE in margins else opinions)
         q3 = margins.get(roles.change) if roles.change else None
         if q3 is not None and any(margins.get(name, 0) > 0 for name in roles.lasting):
             q3 = max(q3, 0)

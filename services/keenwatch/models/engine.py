@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Precision = Literal["auto", "float32", "bfloat16", "int8"]
-"""int8 is for SmolVLM2's vision tower on an x86 CPU. The rest of the model stays in float32."""
+"""int8 is for the vision towers of SmolVLM2 and SigLIP on an x86 CPU. The rest stays in float32."""
 Part = Literal["vision", "language"]
 
 
@@ -76,3 +76,10 @@ class Engine(Protocol):
     def prefix(self, images: Sequence[Embedding], priority: Priority) -> Prefix: ...
 
     async def generate(self, prompts: Sequence[Prompt], priority: Priority) -> list[str]: ...
+
+
+class Matcher(Protocol):
+    """An image-text model, loaded with its phrases."""
+
+    async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> NDArray[np.float32]:
+        """A logit for each picture and phrase."""

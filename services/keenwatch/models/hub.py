@@ -16,7 +16,7 @@ def fetch(name: str) -> Path:
     if Path(name).is_dir():
         return Path(name)
     with suppress(OSError, ValueError):
-        if _has_weights(folder := _snapshot(name, local_files_only=True)):
+        if _has_weights(folder := _snapshot(name, local_files_only=True)) and _has_processors(folder):
             return folder
     try:
         return _snapshot(name, local_files_only=False)
@@ -38,3 +38,9 @@ def _has_weights(folder: Path) -> bool:
     index = folder / "model.safetensors.index.json"
     shards = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
     return all((folder / shard).exists() for shard in shards)
+
+
+def _has_processors(folder: Path) -> bool:
+    """Another program may have fetched the weights alone."""
+    sees = "vision_config" in json.loads((folder / "config.json").read_bytes())
+    return (folder / "tokenizer_config.json").exists() and (not sees or any(folder.glob("*processor_config.json")))

@@ -1,6 +1,7 @@
 """Load a model by hub name or folder onto the best device, in the best precision for it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import torch
@@ -8,12 +9,13 @@ import transformers
 from safetensors import SafetensorError
 
 from keenwatch.errors import InputError
-from keenwatch.models.engine import Engine, ModelInfo, Part, Precision
+from keenwatch.models.engine import Engine, Matcher, ModelInfo, Part, Precision
 from keenwatch.models.family import Family
 from keenwatch.models.hub import fetch
 from keenwatch.models.int8 import quantize
 from keenwatch.models.memory import explain_exhaustion, require_room
 from keenwatch.models.qwen import Qwen, Qwen3Vl, Qwen25Vl
+from keenwatch.models.siglip import Siglip
 from keenwatch.models.smolvlm import SmolVlm
 from keenwatch.models.transformers_engine import TransformersEngine
 from keenwatch.models.vllm_engine import VllmEngine
@@ -46,24 +48,43 @@ def load_engine(
     return VllmEngine(encoder, str(fetch(name)), tensor_parallel, vllm_options or {})
 
 
-def _load_transformers(name: str, precision: Precision, parts: Collection[Part]) -> TransformersEngine:
+def load_matcher(name: str, phrases: Sequence[str], precision: Precision = "auto") -> Matcher:
+    device, folder = _best_device(), fetch(name)
+    precision = _choose_precision(precision, device, has_int8=True)
+    with _loading(name):
+        if transformers.PreTrainedConfig.get_config_dict(folder)[0].get("model_type") != "siglip":
+            raise InputError(f"the glance needs a SigLIP or SigLIP 2 model of fixed resolution, which {name} is not")
+        matcher = Siglip(folder, phrases, device, _dtype(precision))
+    if precision == "int8":
+        quantize(matcher.tower.encoder)
+    for weight in matcher.tower.parameters():  # Copies let go of the mapped file, and of all that was read from it.
+        weight.data = weight.data.clone()
+    return matcher
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    folder = str(fetch(name))
     try:
+        yield
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"cannot load the model {name}: {str(error).strip().splitlines()[0]}") from error
+
+
+def _load_transformers(name: str, precision: Precision, parts: Collection[Part]) -> TransformersEngine:
+    device, folder = _best_device(), str(fetch(name))
+    with _loading(name):
         model_type = _model_type(name, folder)
         kind = _FAMILIES[model_type]
-        precision = _choose_precision(precision, kind, device)
-        dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+        precision = _choose_precision(precision, device, has_int8=kind is SmolVlm)
+        dtype = _dtype(precision)
         with torch.device("meta"):
             outline = kind.loader.from_config(transformers.AutoConfig.from_pretrained(folder), dtype=dtype)
         require_room(name, _weight_bytes(outline, parts), device)
         # Weights stored in this precision are mapped, not read, so the parts that are dropped cost nothing.
         model = kind.loader.from_pretrained(folder, dtype=dtype, trust_remote_code=False)
         family = kind(folder, model.eval().requires_grad_(False))
-    except (OSError, ValueError, SafetensorError) as error:
-        raise InputError(f"cannot load the model {name}: {str(error).strip().splitlines()[0]}") from error
     _place(family, parts, device)
     if precision == "int8" and family.vision:
         quantize(family.vision["tower"])
@@ -97,8 +118,16 @@ def _place(family: Family, parts: Collection[Part], device: torch.device) -> Non
     family.device = device
 
 
-def _choose_precision(asked: Precision, kind: type[Family], device: torch.device) -> Precision:
-    has_int8 = kind is SmolVlm and device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
+def _best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def _dtype(precision: Precision) -> torch.dtype:
+    return torch.bfloat16 if precision == "bfloat16" else torch.float32
+
+
+def _choose_precision(asked: Precision, device: torch.device, *, has_int8: bool) -> Precision:
+    has_int8 = has_int8 and device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
     if asked == "auto":
         return "bfloat16" if _has_fast_bfloat16(device) else "int8" if has_int8 else "float32"
     return "float32" if asked == "int8" and not has_int8 else asked

@@ -93,3 +93,7 @@ def _settle(calls: list[_Call]) -> bool:
     for call, result in results:
         call.future.set_result(result)
     return True
+
+
+SHARED = Scheduler()
+"""Models in one process share its cores or its GPU, so they take turns."""

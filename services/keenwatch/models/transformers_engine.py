@@ -15,7 +15,7 @@ from keenwatch.models.forked import ForkedContext
 from keenwatch.models.generation import Reply
 from keenwatch.models.memory import explain_exhaustion
 from keenwatch.models.packed import PackedContext
-from keenwatch.models.scheduler import Scheduler
+from keenwatch.models.scheduler import SHARED
 from keenwatch.models.schemas import Schemas
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -25,8 +25,6 @@ _PICTURES_A_BATCH = 32
 _PREFIXES_A_BATCH = 16
 _QUESTIONS_A_STEP = 64  # Longer lists take several steps, so that scoring can pass them.
 _PACKED_TEXT_TOKENS = 4096  # Attention spans all of a packed context, so past this a fresh one is cheaper.
-
-_scheduler = Scheduler()  # Engines in one process share its cores or its GPU, so they take turns.
 
 
 def _step(function: F) -> F:
@@ -44,19 +42,19 @@ class TransformersEngine:
         self._prefixes_a_batch = _PREFIXES_A_BATCH if across_streams and self._forks else 1
 
     async def encode(self, picture: NDArray[np.uint8], priority: Priority) -> Embedding:
-        return await _scheduler.run(priority, self._encode, picture, self._pictures_a_batch)
+        return await SHARED.run(priority, self._encode, picture, self._pictures_a_batch)
 
     def prefix(self, images: Sequence[Embedding], priority: Priority) -> "_Prefix":
         return _Prefix(self, tuple(images), priority)
 
     async def generate(self, prompts: Sequence[Prompt], priority: Priority) -> list[str]:
-        replies = [await _scheduler.run(priority, self._begin, prompt) for prompt in prompts]
+        replies = [await SHARED.run(priority, self._begin, prompt) for prompt in prompts]
         advance = partial(self._advance, self._context())
         for reply in replies:  # One prefill a step, so that scoring never waits for a whole batch of them.
-            await _scheduler.run(priority, advance, [reply])
+            await SHARED.run(priority, advance, [reply])
         unfinished = [reply for reply in replies if not reply.done]
         while unfinished:
-            unfinished = await _scheduler.run(priority, advance, unfinished)
+            unfinished = await SHARED.run(priority, advance, unfinished)
         return [reply.text for reply in replies]
 
     def _context(self) -> PackedContext | ForkedContext:
@@ -109,7 +107,7 @@ class _Prefix:
         engine, logits = self._engine, []
         for start in range(0, len(questions), _QUESTIONS_A_STEP):
             ask = (self, questions[start : start + _QUESTIONS_A_STEP])
-            logits += await _scheduler.run(self._priority, engine._answer, ask, engine._prefixes_a_batch)
+            logits += await SHARED.run(self._priority, engine._answer, ask, engine._prefixes_a_batch)
         return logits
 
     def read_packed(self, paths: list[Path]) -> Tensor:

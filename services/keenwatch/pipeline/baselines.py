@@ -7,13 +7,15 @@ from typing import Self
 import numpy as np
 
 from keenwatch.methods.calibration import Baseline, RunningBaseline, Scale
-from keenwatch.models.engine import Embedding
+from keenwatch.methods.glance import GLANCE
 from keenwatch.pipeline.job import Job
-from keenwatch.profiles.calibrations import baseline_key, known_baselines
-from keenwatch.stages.messages import EncodeRequest
+from keenwatch.pipeline.windows import Window
+from keenwatch.profiles.calibrations import baseline_key, glance_key, known_baselines
+from keenwatch.stages.messages import EncodeRequest, GlanceRequest
 from keenwatch.stages.reasoner import raw_margins
 
 _UNKNOWN_SPREAD = 1.0
+_GLANCE_SPREAD = 2.3  # About that of the shipped phrases.
 _RULE_SPREAD = 0.6
 _RULE_DOWN = 1.0  # A blank picture says less about a camera than ordinary footage does, so it gives way further.
 _BLANK = np.full((512, 512, 3), 128, np.uint8)
@@ -24,46 +26,49 @@ class Baselines:
         self._job = job
         self._running = running
         self._keys = keys
-        self._names = list(job.profile.propositions_for(job.camera))
+        self._names = [*job.profile.margin_names, *job.camera.rules]
 
     @classmethod
-    async def start(cls, job: Job, first: tuple[Embedding, ...]) -> Self:
-        """`first` is the stream's first window."""
+    async def start(cls, job: Job, first: Window) -> Self:
+        """The models are asked about the stream's `first` window only where a baseline is not known."""
         profile, camera, policy = job.profile, job.camera, job.profile.calibration
         if policy.is_raw(profile.models.scoring) and camera.calibration is None:
             return cls(job, {}, {})
         known = known_baselines(profile.models.scoring, camera.calibration)
+        frames = len(first.shown)
         propositions = profile.propositions_for(camera)
         preamble = profile.prompts.preamble(camera.context, camera.site_prior)
         asked = {name: profile.prompts.questions(p, preamble) for name, p in propositions.items()}
         plain = {name: profile.prompts.questions(p) for name, p in propositions.items()}
-        running = {
-            name: RunningBaseline(known[key], policy.adaptation)
-            for name in asked
-            if (key := baseline_key(asked[name], len(first))) in known
-        }
+        keys = {name: baseline_key(asked[name], frames) for name in asked}
+        if glance := profile.glance:
+            known, keys[GLANCE] = known_baselines(glance.model) | known, glance_key(glance)
+        running = {name: RunningBaseline(known[key], policy.adaptation) for name, key in keys.items() if key in known}
         reasoner = job.stages.reasoner
 
         # A rule may be true from the first frame, so it is measured against a blank picture.
         if rules := {name: asked[name] for name in camera.rules if name not in running}:
             blank = await job.stages.encoder.encode([EncodeRequest(_BLANK, job.priority)])
             adaptation = replace(policy.adaptation, down=_RULE_DOWN)
-            for name, margin in (await raw_margins(reasoner, blank * len(first), rules, job.priority)).items():
+            for name, margin in (await raw_margins(reasoner, blank * frames, rules, job.priority)).items():
                 running[name] = RunningBaseline(Baseline(margin, _RULE_SPREAD), adaptation)
 
         # With nothing known, the first window is taken as ordinary. Where only the camera's own words are new, the
         # known baseline moves by as much as they move the first window's margin.
         unknown = {name: asked[name] for name in asked if name not in running}
-        nearest = {name: known[key] for name in unknown if (key := baseline_key(plain[name], len(first))) in known}
-        without_words = await raw_margins(reasoner, first, {name: plain[name] for name in nearest}, job.priority)
-        for name, margin in (await raw_margins(reasoner, first, unknown, job.priority)).items():
+        nearest = {name: known[key] for name in unknown if (key := baseline_key(plain[name], frames)) in known}
+        images = await job.embeddings.of(first.shown, job.priority) if unknown else ()
+        without_words = await raw_margins(reasoner, images, {name: plain[name] for name in nearest}, job.priority)
+        for name, margin in (await raw_margins(reasoner, images, unknown, job.priority)).items():
             start = Baseline(margin, _UNKNOWN_SPREAD)
             if name in nearest:
                 start = replace(nearest[name], centre=nearest[name].centre + margin - without_words[name])
             running[name] = RunningBaseline(start, policy.adaptation)
+        if glance and GLANCE not in running:
+            (margin,) = await job.stages.encoder.glance([GlanceRequest(first.spread(glance.frames), job.priority)])
+            running[GLANCE] = RunningBaseline(Baseline(margin, _GLANCE_SPREAD), policy.adaptation)
 
         # What a camera has learned holds for as long as its question does, unless it has been calibrated anew.
-        keys = {name: baseline_key(asked[name], len(first)) for name in asked}
         for name, key in keys.items():
             if (learned := job.learned.get(key)) and known.get(key) in (None, Baseline(learned.centre, learned.spread)):
                 running[name].resume(learned)

@@ -12,9 +12,10 @@ from keenwatch.models.engine import Priority
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.recording import windows_of
 from keenwatch.pipeline.stages import Stages
-from keenwatch.profiles.calibrations import Calibration, baseline_key, known_baselines
+from keenwatch.profiles.calibrations import Calibration, baseline_key, glance_key, known_baselines
 from keenwatch.profiles.camera import Camera
 from keenwatch.profiles.schema import Profile
+from keenwatch.stages.messages import GlanceRequest
 from keenwatch.stages.reasoner import raw_margins
 
 # A few scenes vary less than the world does, and an alarm level set by their spread would go off at any visitor.
@@ -34,7 +35,7 @@ async def learn_calibration(videos: Iterable[Path], profile: Profile, camera: Ca
         raise InputError("the footage shows nothing but blank pictures")
     baselines = {key: fit_baseline(by_video) for key, by_video in margins.items()}
     if (count := max(map(len, margins.values()))) < _ENOUGH_VIDEOS:
-        known = known_baselines(profile.models.scoring)
+        known = {key: baseline for model in profile.model_names for key, baseline in known_baselines(model).items()}
         for key, baseline in baselines.items():
             least = known[key].spread if key in known else _LEAST_SPREAD
             baselines[key] = replace(baseline, spread=max(baseline.spread, least))
@@ -49,9 +50,12 @@ async def _measure(job: Job, path: Path) -> dict[str, list[float]]:
     if (await reasoner.info(["scoring"]))[0].box_units is None:  # Such a model takes its tags from the vocabulary.
         probes = [(probe,) for group in profile.vocabulary.probes(prompts).values() for probe in group]
         by_frames[1] |= {baseline_key(probe, 1): probe for probe in probes}
-    margins = defaultdict(list)
+    margins: dict[str, list[float]] = defaultdict(list)
     async for window in windows_of(job, path):
         if not is_blank(window.shown[-1].thumbnail):
+            if glance := profile.glance:
+                request = GlanceRequest(window.spread(glance.frames), Priority.SCORING)
+                margins[glance_key(glance)] += await job.stages.encoder.glance([request])
             images = await job.embeddings.of(window.shown, Priority.SCORING)
             for frames, questions in by_frames.items():
                 for key, margin in (await raw_margins(reasoner, images[-frames:], questions)).items():

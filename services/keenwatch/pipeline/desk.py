@@ -42,7 +42,7 @@ class _Evidence:
             Shot(
                 s.window.end_s,
                 s.window.shown[-1].picture,
-                s.images[-1],
+                s.images[-1] if s.images else None,
                 tuple(x.picture for x in s.window.interval[:-1]),
             )
             for s in spread(self.kept, count, peak)

@@ -1,9 +1,10 @@
 """The proposition scorer: PAR's margins for a window, calibrated and turned into scores."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from keenwatch.methods.calibration import Scale
+from keenwatch.methods.glance import GLANCE
 from keenwatch.methods.scene import is_blank, looks_the_same
 from keenwatch.methods.scoring import Scoring
 from keenwatch.methods.see import sigmoid
@@ -11,7 +12,7 @@ from keenwatch.models.engine import Embedding, Priority
 from keenwatch.pipeline.baselines import Baselines
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.windows import Window
-from keenwatch.stages.messages import Ask, ScoreRequest
+from keenwatch.stages.messages import Ask, GlanceRequest, ScoreRequest
 from keenwatch.telemetry.tracing import span
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -20,6 +21,7 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 class Scored:
     window: Window
     images: tuple[Embedding, ...]
+    """Empty where a glance was enough."""
     scales: dict[str, Scale]
     raw: dict[str, float]
     margins: dict[str, float]
@@ -67,13 +69,11 @@ class PropositionScorer:
     async def score(self, window: Window, *, in_incident: bool = False) -> Scored:
         """In an incident the window goes first, and nothing is learned from it."""
         self._in_incident, learn = in_incident, not in_incident
-        standing = self._standing_answer(window)
-        images = standing.images if standing else await self._job.embeddings.of(window.shown, self._priority)
-        baselines = self._baselines = self._baselines or await Baselines.start(self._job, images)
-        if standing:
-            scored = replace(self._scored(window, images, standing.scales, standing.raw), reused=True)
+        baselines = self._baselines = self._baselines or await Baselines.start(self._job, window)
+        if standing := self._standing_answer(window):
+            scored = replace(self._scored(window, standing.images, standing.scales, standing.raw), reused=True)
         else:
-            raw = await self._ask(images, baselines.scales())
+            images, raw = await self._look(window, baselines.scales())
             if learn and self._fresh and window.is_relit:
                 baselines.relight(self._fresh.raw, raw)
             scored = self._fresh = self._scored(window, images, baselines.scales(), raw)
@@ -83,10 +83,32 @@ class PropositionScorer:
 
     async def score_again(self, kept: Sequence[Scored]) -> list[Scored]:
         """Ask about earlier windows once more, with the calibration that each had then."""
-        return [self._scored(s.window, s.images, s.scales, await self._ask(s.images, s.scales)) for s in kept]
+        again = []
+        for s in kept:
+            images = s.images or await self._job.embeddings.of(s.window.shown, self._priority)
+            glanced = {name: margin for name, margin in s.raw.items() if name == GLANCE}
+            raw = glanced | await self._ask(images, s.scales, self._propositions)
+            again.append(self._scored(s.window, images, s.scales, raw))
+        return again
 
-    async def _ask(self, images: tuple[Embedding, ...], scales: dict[str, Scale]) -> dict[str, float]:
-        asks = tuple(Ask(name, self._questions[name], p.when, scales[name]) for name, p in self._propositions.items())
+    async def _look(self, window: Window, scales: dict[str, Scale]) -> tuple[tuple[Embedding, ...], dict[str, float]]:
+        """A window that is plainly ordinary at a glance is asked only the camera's rules, if it has any."""
+        job, raw = self._job, {}
+        names: Collection[str] = self._propositions
+        if glance := job.profile.glance:
+            request = GlanceRequest(window.spread(glance.frames), self._priority)
+            (raw[GLANCE],) = await job.stages.encoder.glance([request])
+            if not self._in_incident and scales[GLANCE].apply(raw[GLANCE]) <= glance.gate:
+                names = job.camera.rules
+        if not names:
+            return (), raw
+        images = await job.embeddings.of(window.shown, self._priority)
+        return images, raw | await self._ask(images, scales, names)
+
+    async def _ask(
+        self, images: tuple[Embedding, ...], scales: dict[str, Scale], names: Collection[str]
+    ) -> dict[str, float]:
+        asks = tuple(Ask(name, self._questions[name], self._propositions[name].when, scales[name]) for name in names)
         (raw,) = await self._job.stages.reasoner.score([ScoreRequest(images, asks, self._priority)])
         return raw
 

@@ -40,7 +40,7 @@ class Service:
             model=model.name,
             device=model.device,
             precision=model.precision,
-            propositions=profile.propositions,
+            propositions=profile.margin_names,
             decision_every_s=profile.window.every_s,
             sample_every_s=1 / profile.sampling.per_second,
             max_pixels=profile.sampling.max_pixels,

@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 
-from keenwatch.models.engine import Engine, Part
+from keenwatch.models.engine import Engine, Matcher, Part
+from keenwatch.profiles.prompts import Glance
 from keenwatch.profiles.schema import Models, Profile
 from keenwatch.stages.describer import Describer
 from keenwatch.stages.encoder import Encoder
@@ -44,6 +45,18 @@ def loader(models: Models, parts: Collection[Part] = ("vision", "language")) -> 
     return load
 
 
+def load_glance(glance: Glance, models: Models) -> Matcher:
+    from keenwatch.models.loading import load_matcher
+
+    return load_matcher(glance.model, glance.phrases, models.precision)
+
+
+def build_encoder(profile: Profile, load: Loader, matcher: Matcher | None = None) -> Encoder:
+    glance = profile.glance
+    glancing = (glance, matcher or load_glance(glance, profile.models)) if glance else None
+    return Encoder(load(profile.models.scoring), glancing)
+
+
 def build_reasoner(models: Models, load: Loader) -> Reasoner:
     return Reasoner(load(models.scoring), load(models.rating or models.scoring))
 
@@ -55,10 +68,10 @@ def build_sight(name: str | None, models: Models, load: Loader, encoder: Encoder
     return Sight(Encoder(engine), Reasoner(engine), shared=False)
 
 
-def local_stages(profile: Profile, load: Loader | None = None) -> Stages:
+def local_stages(profile: Profile, load: Loader | None = None, matcher: Matcher | None = None) -> Stages:
     models = profile.models
     load = load or loader(models)
-    encoder, reasoner = Encoder(load(models.scoring)), build_reasoner(models, load)
+    encoder, reasoner = build_encoder(profile, load, matcher), build_reasoner(models, load)
     return Stages(
         encoder,
         reasoner,

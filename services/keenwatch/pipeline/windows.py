@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from keenwatch.methods.scene import is_relit
 from keenwatch.profiles.schema import Profile
-from keenwatch.video.pictures import colourfulness
+from keenwatch.video.pictures import Picture, colourfulness
 from keenwatch.video.sampler import Sample
 
 
@@ -18,6 +18,11 @@ class Window:
     """What the model sees, oldest first."""
     interval: tuple[Sample, ...]
     """Every sample from the last decision to this one, both included."""
+
+    def spread(self, count: int) -> tuple[Picture, ...]:
+        """Up to `count` pictures, evenly spaced since the last decision and ending with the newest."""
+        since = self.interval[1:]
+        return tuple(sample.picture for sample in since[:: -max(1, round(len(since) / count))][:count])
 
     @property
     def is_relit(self) -> bool:

@@ -1,5 +1,6 @@
 """Calibration files: what a model answers on ordinary footage."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path, PurePath
@@ -9,6 +10,7 @@ from keenwatch.errors import InputError
 from keenwatch.methods.calibration import Baseline
 from keenwatch.models.engine import Question
 from keenwatch.profiles.camera import Strict, validated
+from keenwatch.profiles.prompts import Glance
 from keenwatch.tables import read_text
 
 _SHIPPED = Path(__file__).with_name("calibrations")
@@ -24,6 +26,11 @@ class Calibration(Strict):
 
 def baseline_key(questions: Sequence[Question], frames: int) -> str:
     return f"{frames} | {questions[0].text} | {'/'.join(questions[0].answers)}"
+
+
+def glance_key(glance: Glance) -> str:
+    phrases = hashlib.sha256(repr((glance.wordings, glance.alarming, glance.ordinary)).encode()).hexdigest()[:16]
+    return f"{glance.frames} | {short_name(glance.model)} | {phrases}"
 
 
 def short_name(model: str) -> str:

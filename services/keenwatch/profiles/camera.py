@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_COLUMNS = {"stream", "start_s", "end_s", "score", "probability", "refined_score", "status", "caption", "rating"}
+_COLUMNS = {
+    *("stream", "start_s", "end_s", "status", "caption"),
+    *("score", "probability", "refined_score", "rating", "glance"),
+}
 
 
 def _free_name(name: str) -> str:

@@ -1,8 +1,42 @@
-# A small model on one frame for each decision. docs/accuracy.md gives the measurements behind each choice.
+# A glance at each window, and a small model's questions on one frame of those that it leaves in doubt.
+# docs/accuracy.md gives the measurements behind each choice.
 extends: base
 models: {scoring: HuggingFaceTB/SmolVLM2-500M-Video-Instruct}
 sampling: {per_second: 2}
 window: {frames: 1, spacing_s: 2, reuse_s: 20}
+calibration: {threshold: 1.1}
+
+glance:
+  model: google/siglip2-base-patch16-224
+  gate: -0.6
+  wordings: ["{phrase}", "cctv footage of {phrase}", "a photo of {phrase}."]
+  alarming:
+    - people fighting
+    - a man punching and kicking another man
+    - a violent street brawl
+    - a person being attacked
+    - a person lying on the floor
+    - a person who has fallen down on the ground
+    - an unconscious person collapsed on the floor
+    - fire and flames
+    - an explosion with thick smoke
+    - something burning
+    - a car crash
+    - a traffic accident on the road
+  ordinary:
+    - people walking
+    - people standing and talking
+    - a person sitting
+    - an empty room
+    - a quiet street with normal traffic
+    - people shopping in a store
+    - a person standing in a room
+    - people working
+    - an ordinary day
+    - cars parked in a car park
+    - an empty street at night
+    - a house and its garden
+    - a warehouse
 
 # Short yes/no questions, all asked in one pass: a second pass for routed ones would cost more than it saved.
 propositions:

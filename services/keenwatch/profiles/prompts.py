@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from string import Formatter
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from keenwatch.methods.routing import Condition
 from keenwatch.models.engine import Question
@@ -30,6 +30,21 @@ class Proposition(Strict):
     options: tuple[str, str] | None = None
     """The affirming and the denying option of an A/B question, which is asked in both orders. None asks yes or no."""
     when: tuple[Annotated[Condition, BeforeValidator(_parse_condition)], ...] = ()
+
+
+class Glance(Strict):
+    model: str
+    frames: PositiveInt = 2
+    """Evenly spaced since the last decision, and ending with the newest."""
+    gate: float
+    """At or under this margin, and outside an incident, the profile's propositions are not asked."""
+    wordings: tuple[Annotated[str, _with_fields("phrase")], ...] = Field(min_length=1)
+    alarming: tuple[str, ...] = Field(min_length=1)
+    ordinary: tuple[str, ...] = Field(min_length=1)
+
+    @property
+    def phrases(self) -> list[str]:
+        return [wording.format(phrase=p) for wording in self.wordings for p in (*self.alarming, *self.ordinary)]
 
 
 class Prompts(Strict):

@@ -6,13 +6,14 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from keenwatch.errors import InputError
 from keenwatch.methods.calibration import Adaptation
+from keenwatch.methods.glance import GLANCE
 from keenwatch.methods.incidents import Hysteresis
 from keenwatch.methods.scoring import Roles
 from keenwatch.methods.see import SeeConstants
 from keenwatch.models.engine import Precision
 from keenwatch.profiles.calibrations import short_name
 from keenwatch.profiles.camera import Camera, Name, Strict
-from keenwatch.profiles.prompts import Prompts, Proposition, Vocabulary
+from keenwatch.profiles.prompts import Glance, Prompts, Proposition, Vocabulary
 
 Scorer = Literal["propositions", "captions"]
 
@@ -101,6 +102,7 @@ class Profile(Strict):
     models: Models
     sampling: Sampling
     window: WindowShape
+    glance: Glance | None = None
     propositions: dict[Name, Proposition]
     roles: Roles
     see: SeeConstants = SeeConstants()
@@ -124,6 +126,14 @@ class Profile(Strict):
             if abs(self.sampling.ticks(seconds) - seconds * self.sampling.per_second) > 1e-3:
                 raise ValueError(f"{setting}.every_s must be a multiple of {1 / self.sampling.per_second:.4g}")
         return self
+
+    @property
+    def model_names(self) -> list[str]:
+        return [*self.models.names, *([self.glance.model] if self.glance else [])]
+
+    @property
+    def margin_names(self) -> list[str]:
+        return [*([GLANCE] if self.glance else []), *self.propositions]
 
     def propositions_for(self, camera: Camera) -> dict[str, Proposition]:
         """The profile's own, then one for each of the camera's rules."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from ray.serve.handle import DeploymentHandle
 
-from keenwatch.pipeline.stages import build_reasoner, build_sight
+from keenwatch.pipeline.stages import build_encoder, build_reasoner, build_sight
 from keenwatch.serving.plan import Plan
 from keenwatch.serving.remote import StageHost, remote
 from keenwatch.stages.describer import Describer
@@ -19,7 +19,7 @@ Handle = DeploymentHandle[Any]
 class EncoderHost(StageHost):
     def __init__(self, plan: Plan) -> None:
         plan.enter()
-        super().__init__(Encoder(plan.loader("vision")(plan.profile.models.scoring)))
+        super().__init__(build_encoder(plan.profile, plan.loader("vision")))
 
 
 class ReasonerHost(StageHost):

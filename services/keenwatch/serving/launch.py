@@ -36,7 +36,7 @@ def running(settings: Settings, loaders: Loaders = loader) -> Iterator[pb.GetInf
         else:
             _check_free(door.host, settings.port)
             _check_free(door.host, settings.http_port)
-            for name in plan.profile.models.names:
+            for name in plan.profile.model_names:
                 fetch(name)  # Here, so that a failure is one line and the replicas find the files.
             cluster = _embedded(Path(home), variables)
         with cluster, _deployed(settings, plan, door) as info:

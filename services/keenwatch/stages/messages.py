@@ -15,6 +15,12 @@ class EncodeRequest:
 
 
 @dataclass(frozen=True)
+class GlanceRequest:
+    pictures: tuple[Picture, ...]
+    priority: Priority
+
+
+@dataclass(frozen=True)
 class Ask:
     """One proposition. Its raw margin is the mean over its questions of the first answer's logit less the second's."""
 
