@@ -118,7 +118,7 @@ def test_a_changed_file_or_setting_is_analysed_again(engine, tmp_path):
 
 
 def test_calibrating_a_camera_makes_its_ordinary_scene_quiet(engine, tmp_path, monkeypatch):
-    monkeypatch.delenv("KEENWATCH_TUNING")
+    monkeypatch.setenv("KEENWATCH_TUNING", '{"glance": null}')
     video(tmp_path / "usual.mp4", [2, 2.2, 1.8])
     video(tmp_path / "today.mp4", [2, 2, 5])
     assert run("calibrate", "usual.mp4", "--out", "gate.json").exit_code == 0

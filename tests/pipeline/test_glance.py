@@ -36,9 +36,9 @@ def test_the_margin_is_the_log_odds_of_any_alarming_phrase():
 
 async def test_a_plainly_ordinary_window_costs_a_glance_and_no_more():
     engine, matcher = ScriptedEngine(), ScriptedMatcher()
-    results = await watch(glancing(engine, matcher), [-3, -2])
-    assert [dict(decision.margins) for decision in results.decisions] == [{"glance": -3}, {"glance": -2}]
-    assert [decision.score for decision in results.decisions] == [-3, -2]
+    results = await watch(glancing(engine, matcher), [-3, -2.5])
+    assert [dict(decision.margins) for decision in results.decisions] == [{"glance": -3}, {"glance": -2.5}]
+    assert [decision.score for decision in results.decisions] == [-3, -2.5]
     assert (matcher.shown, engine.encoded, engine.questions) == ([2, 2], [], [])
 
 
@@ -54,9 +54,19 @@ async def test_the_questions_go_on_for_as_long_as_an_incident_is_open():
     assert results.incidents[0].description
 
 
+async def test_a_sharp_rise_under_the_gate_is_asked_about():
+    results = await watch(glancing(ScriptedEngine(), ScriptedMatcher()), [-5, -5, -3, -3])
+    assert ["q2" in decision.margins for decision in results.decisions] == [False, False, True, False]
+
+
+async def test_a_hazard_that_the_glance_cannot_see_is_found_at_the_next_routine_question():
+    results = await watch(glancing(ScriptedEngine(lambda _: 9), ScriptedMatcher()), [-3] * 17, scores_only=True)
+    assert [incident.opened_s for incident in results.incidents] == [32]
+
+
 async def test_a_rule_is_asked_and_reviewed_whatever_the_glance_says():
     host = glancing(ScriptedEngine(), ScriptedMatcher(bias=-9), rules={"fence": "someone climbs the fence"})
-    results = await watch(host, [-3, 3])
+    results = await watch(host, [-0.2, 0.2])
     assert [set(decision.margins) for decision in results.decisions] == [{"glance", "fence"}] * 2
     assert [(incident.rule, bool(incident.description)) for incident in results.incidents] == [("fence", True)]
 

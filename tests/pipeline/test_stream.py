@@ -122,7 +122,7 @@ async def test_a_lasting_hazard_is_never_learnt_as_normal():
 
 async def test_sensitivity_moves_the_threshold():
     assert (await watch(service(), [-1], sensitivity=1.5)).decisions[0].score == pytest.approx(0.5)
-    assert (await watch(service(plain=False), [0], sensitivity=1)).decisions[0].score == pytest.approx(-0.4)
+    assert (await watch(service(plain=False), [0], sensitivity=1)).decisions[0].score == pytest.approx(-0.1)
 
 
 async def test_a_rule_has_its_own_margin_and_incidents():

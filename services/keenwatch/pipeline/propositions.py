@@ -1,5 +1,6 @@
 """The proposition scorer: PAR's margins for a window, calibrated and turned into scores."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from keenwatch.models.engine import Embedding, Priority
 from keenwatch.pipeline.baselines import Baselines
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.windows import Window
+from keenwatch.profiles.prompts import Glance
 from keenwatch.stages.messages import Ask, GlanceRequest, ScoreRequest
 from keenwatch.telemetry.tracing import span
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -58,6 +60,7 @@ class PropositionScorer:
         self.scoring = Scoring(profile.roles, profile.see)
         self._baselines: Baselines | None = None
         self._fresh: Scored | None = None
+        self._asked_s = math.inf
 
     @property
     def _priority(self) -> Priority:
@@ -75,7 +78,8 @@ class PropositionScorer:
         else:
             images, raw = await self._look(window, baselines.scales())
             if learn and self._fresh and window.is_relit:
-                baselines.relight(self._fresh.raw, raw)
+                # The glance gets no allowance: light moves it little, and a fire's own light would hide the fire.
+                baselines.relight(await self._answers_for(self._fresh, raw), raw)
             scored = self._fresh = self._scored(window, images, baselines.scales(), raw)
             if learn and scored.score <= 0 and not is_blank(window.shown[-1].thumbnail):
                 baselines.learn(raw)
@@ -98,12 +102,27 @@ class PropositionScorer:
         if glance := job.profile.glance:
             request = GlanceRequest(window.spread(glance.frames), self._priority)
             (raw[GLANCE],) = await job.stages.encoder.glance([request])
-            if not self._in_incident and scales[GLANCE].apply(raw[GLANCE]) <= glance.gate:
+            if self._is_in_doubt(glance, scales[GLANCE], raw[GLANCE], window.end_s):
+                self._asked_s = window.end_s
+            else:
                 names = job.camera.rules
         if not names:
             return (), raw
         images = await job.embeddings.of(window.shown, self._priority)
         return images, raw | await self._ask(images, scales, names)
+
+    def _is_in_doubt(self, glance: Glance, scale: Scale, raw: float, now_s: float) -> bool:
+        self._asked_s = min(self._asked_s, now_s)
+        rise = (raw - self._fresh.raw[GLANCE]) / scale.unit if self._fresh else 0
+        is_due = now_s - self._asked_s >= glance.ask_every_s
+        return self._in_incident or scale.apply(raw) > glance.gate or rise >= glance.rise or is_due
+
+    async def _answers_for(self, scored: Scored, names: Collection[str]) -> dict[str, float]:
+        """The model's raw margins on an earlier window, asked now where a glance was enough then."""
+        if self._job.profile.glance and any(name not in scored.raw for name in names):
+            images = await self._job.embeddings.of(scored.window.shown, self._priority)
+            return await self._ask(images, scored.scales, self._propositions)
+        return {name: margin for name, margin in scored.raw.items() if name != GLANCE}
 
     async def _ask(
         self, images: tuple[Embedding, ...], scales: dict[str, Scale], names: Collection[str]

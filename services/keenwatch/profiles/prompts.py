@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from string import Formatter
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from keenwatch.methods.routing import Condition
 from keenwatch.models.engine import Question
@@ -37,7 +37,11 @@ class Glance(Strict):
     frames: PositiveInt = 2
     """Evenly spaced since the last decision, and ending with the newest."""
     gate: float
-    """At or under this margin, and outside an incident, the profile's propositions are not asked."""
+    """The profile's propositions are asked above this margin, during an incident, and in the next two cases."""
+    rise: float = 0.75
+    """The margin has risen by this much since the last glance."""
+    ask_every_s: PositiveFloat = 30
+    """They have not been asked for this long. It bounds how long a hazard that no phrase fits can go unseen."""
     wordings: tuple[Annotated[str, _with_fields("phrase")], ...] = Field(min_length=1)
     alarming: tuple[str, ...] = Field(min_length=1)
     ordinary: tuple[str, ...] = Field(min_length=1)
