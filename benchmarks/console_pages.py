@@ -54,8 +54,7 @@ def fill(data: Path) -> str:
     settings, streams = load_settings(data=data), [camera_stream(name) for name in CAMERAS]
     rows = [incident_row(index, streams[index % len(streams)], time.time() - SPAN_S) for index in range(INCIDENTS)]
     with prepared(settings), closing(Database(settings.database_url)) as database, database.transaction() as connection:
-        for stream in streams:
-            remember(connection, stream)
+        remember(connection, streams)
         connection.execute(insert(schema.incidents), rows)
     return rows[-1]["id"]
 
