@@ -1,7 +1,7 @@
-"""How many real-time cameras one `keenwatch serve` holds: add one until the 95th percentile of delay passes 2 s.
+"""How many real-time cameras one `keenwatch serve` holds: add some until one drops a window or p95 delay passes 2 s.
 
 Each camera pushes only the frames that the profile samples, as JPEGs from a 720p, 10 fps H.264 file with sensor noise.
-A busy camera has motion throughout; a quiet one for a tenth of the time.
+A busy camera has motion throughout, and a quiet one for a tenth of the time. An alarming one shows a fight throughout.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from footage import BUSY
+from footage import ALARMING, BUSY
 from keenwatch.video.pictures import to_jpeg
 from keenwatch.video.reader import VideoFile
 from keenwatch.video.sampler import Sampler
@@ -29,11 +29,13 @@ from processes import serving
 
 FPS = 10
 DELAY_LIMIT_S = 2.0
+KINDS = {"busy": (BUSY, 1.0, 1), "quiet": (BUSY, 0.1, 4), "alarming": (ALARMING, 1.0, 1)}
+"""The scene, the share of the time that it moves, and how many cameras are added at a time."""
 
 
-def film(path: Path, seconds: int, moving_share: float, every_s: float) -> list[bytes]:
-    with VideoFile(BUSY) as video:
-        source = [Image.fromarray(frame.render(10**9)) for frame in itertools.islice(video, 0, None, 3)]
+def film(scene: Path, path: Path, seconds: int, moving_share: float, every_s: float) -> list[bytes]:
+    with VideoFile(scene) as video:
+        source = [Image.fromarray(frame.render(10**9)) for frame in itertools.islice(video, 0, 30 * seconds, 3)]
     noise = np.random.default_rng(0).normal(0, 4, (7, 720, 1280, 1)).astype(np.int16)
     moving = int(seconds * FPS * moving_share)
     scenes = (source[min(index, moving) % len(source)].resize((1280, 720)) for index in range(seconds * FPS))
@@ -44,8 +46,8 @@ def film(path: Path, seconds: int, moving_share: float, every_s: float) -> list[
         ]
 
 
-async def camera(address: str, jpegs: list[bytes], index: int, count: int, every_s: float) -> list[tuple[float, bool]]:
-    """Each decision's delay, and whether it was reused. Cameras are out of step, as real ones are."""
+async def camera(address: str, jpegs: list[bytes], index: int, count: int, every_s: float) -> list[tuple[float, int]]:
+    """Each decision's delay and status. Cameras are out of step, as real ones are."""
     await asyncio.sleep(2 * index / count)
     started, skip = time.monotonic(), len(jpegs) * index // count
 
@@ -56,31 +58,35 @@ async def camera(address: str, jpegs: list[bytes], index: int, count: int, every
 
     async with AsyncClient(address) as client:
         return [
-            (time.monotonic() - started - event.decision.end_s, event.decision.status == pb.Decision.STATUS_REUSED)
-            async for event in client.frame_events(str(index), frames(), scores_only=True)
+            (time.monotonic() - started - event.decision.end_s, event.decision.status)
+            async for event in client.frame_events(str(index), frames(), scores_only=True, live=True)
             if event.HasField("decision")
         ]
 
 
-async def measure(address: str, scratch: Path, seconds: int) -> None:
+async def measure(address: str, scratch: Path, seconds: int, counts: dict[str, int]) -> None:
     async with AsyncClient(address) as client:
         every_s = (await client.info()).sample_every_s
-    for kind, share in (("busy", 1.0), ("quiet", 0.1)):
-        jpegs = film(scratch / "camera.mp4", seconds, share, every_s)
-        await camera(address, jpegs[:2], 0, 1, every_s)  # Warms the model up.
-        for count in itertools.count(1):
+    for kind, first in counts.items():
+        scene, share, step = KINDS[kind]
+        jpegs = film(scene, scratch / "camera.mp4", seconds, share, every_s)
+        await camera(address, jpegs[:5], 0, 1, every_s)  # Warms the model up.
+        for count in itertools.count(first, step):
             runs = await asyncio.gather(*(camera(address, jpegs, index, count, every_s) for index in range(count)))
-            delays, reused = zip(*itertools.chain(*runs), strict=True)
-            p95 = np.percentile(delays, 95)
-            print(
-                f"{count} {kind}: p95 {p95:.2f} s, worst {max(delays):.2f} s, {np.mean(reused):.0%} reused", flush=True
-            )
-            if p95 > DELAY_LIMIT_S:
+            delays, statuses = zip(*itertools.chain(*runs), strict=True)
+            p95, dropped = np.percentile(delays, 95), statuses.count(pb.Decision.STATUS_DROPPED)
+            reused = statuses.count(pb.Decision.STATUS_REUSED) / len(statuses)
+            print(f"{count} {kind}: p95 {p95:.2f} s, worst {max(delays):.2f} s, {reused:.0%} reused, {dropped} dropped")
+            if p95 > DELAY_LIMIT_S or dropped:
                 break
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=40)
+    parser.add_argument("--seconds", type=int, default=60)
+    for name, (_, _, added) in KINDS.items():
+        parser.add_argument(f"--{name}", type=int, default=added, help="how many to start from; 0 skips this kind")
+    arguments = vars(parser.parse_args())
+    starts = {name: arguments[name] for name in KINDS if arguments[name]}
     with tempfile.TemporaryDirectory() as folder, serving(Path(folder), "--profile", "cpu") as server:
-        asyncio.run(measure(server.address, Path(folder), parser.parse_args().seconds))
+        asyncio.run(measure(server.address, Path(folder), arguments["seconds"], starts))

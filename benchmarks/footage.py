@@ -11,8 +11,10 @@ from keenwatch.profiles.schema import Profile
 from keenwatch.tables import read_table
 
 FOOTAGE = Path(os.environ["KEENWATCH_TEST_DATA"]) / "footage"
-BUSY = FOOTAGE / "ucf/Fighting033_x264.mp4"
-"""Something moves in every 2 s of it."""
+BUSY = FOOTAGE / "ucf/Shoplifting039_x264.mp4"
+"""A shop. Something moves in every 2 s of it."""
+ALARMING = FOOTAGE / "ucf/Fighting033_x264.mp4"
+"""The worst case: nearly every window needs the questions as well as the glance."""
 LABELS = {row.text("video"): row.text("label") for row in read_table(FOOTAGE / "labels.csv", ["video", "label"])}
 _CHOOSING_UCF = {
     "Arson009",

@@ -49,7 +49,7 @@ def incident_row(index: int, stream: pb.Stream, first_s: float) -> dict[str, Any
 def fill(connection: Connection) -> None:
     streams, first_s = [camera_stream(f"camera{index}") for index in range(CAMERAS)], time.time() - SPAN_S
     for stream in sorted(streams, key=lambda stream: stream.id):
-        remember(connection, stream)
+        remember(connection, [stream])
         connection.execute(text(DECISIONS_OF_A_CAMERA), {"id": stream.id, "first_s": first_s})
     rows = [incident_row(index, streams[index % CAMERAS], first_s) for index in range(INCIDENTS)]
     connection.execute(insert(schema.incidents), rows)

@@ -1,4 +1,4 @@
-"""Seconds for each decision on busy video: the baseline, `paper-parsee` and `cpu`, on one model in one run."""
+"""Seconds for each decision on busy video: the baseline, `paper-parsee` and `cpu`, in one run. None is reused."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from baseline import Baseline
-from footage import BUSY
+from footage import ALARMING, BUSY
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.recording import windows_of
 from keenwatch.pipeline.service import Service
@@ -21,7 +21,7 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 MODEL = load_profile("cpu").models.scoring
 PAPER_DECISIONS = 3
-CPU_DECISIONS = 12
+CPU_DECISIONS = 30
 
 
 def per_decision(ends: Sequence[float]) -> float:
@@ -30,14 +30,13 @@ def per_decision(ends: Sequence[float]) -> float:
 
 
 async def ours(name: str, precision: str, count: int, video: Path) -> tuple[float, list[dict[str, float]], Job]:
-    settings = load_settings(profile=name, model=MODEL, precision=precision)
+    settings = load_settings(profile=name, model=MODEL, precision=precision, tuning={"window": {"reuse_s": 0}})
     profile = settings.resolved_profile()
     service = Service(settings, profile, local_stages(profile))
     job, ends, margins = service.job(pb.StreamOptions(stream=name, scores_only=True)), [], []
     async with aclosing(service.recording(job, video)) as events:
         async for event in events:
             if event.HasField("decision"):
-                assert event.decision.status == pb.Decision.STATUS_SCORED, "the video is not busy"
                 ends.append(time.perf_counter())
                 margins.append(dict(event.decision.margins))
                 if len(ends) == count:
@@ -51,6 +50,7 @@ async def main() -> None:
     precision = (await job.stages.reasoner.info(["scoring"]))[0].precision
     stock = "bfloat16" if precision == "bfloat16" else "float32"
     rows["cpu"] = await ours("cpu", "auto", CPU_DECISIONS, BUSY)
+    rows["cpu, alarming throughout"] = await ours("cpu", "auto", 12, ALARMING)
     if precision != stock:
         rows[f"paper-parsee, {stock}"] = await ours("paper-parsee", stock, PAPER_DECISIONS, BUSY)
         rows[f"cpu, {stock}"] = await ours("cpu", stock, CPU_DECISIONS, BUSY)
@@ -67,7 +67,9 @@ async def main() -> None:
     print(f"baseline, {stock}: {per_decision(ends):.2f} s a decision")
     for name, (seconds, margins, _) in rows.items():
         line = f"{name}: {seconds:.2f} s a decision, {per_decision(ends) / seconds:.2f} times the baseline"
-        if name.startswith("paper"):
+        if name.startswith("cpu"):
+            line += f", questions on {sum('q2' in asked for asked in margins)} of {len(margins)}"
+        else:
             gaps = [abs(a[key] - b[key]) for a, b in zip(margins, expected, strict=True) for key in a.keys() & b.keys()]
             line += f", margins within {max(gaps):.4f}"
         print(line)

@@ -61,7 +61,8 @@ async def test_a_sharp_rise_under_the_gate_is_asked_about():
 
 async def test_a_hazard_that_the_glance_cannot_see_is_found_at_the_next_routine_question():
     results = await watch(glancing(ScriptedEngine(lambda _: 9), ScriptedMatcher()), [-3] * 17, scores_only=True)
-    assert [incident.opened_s for incident in results.incidents] == [32]
+    (incident,) = results.incidents
+    assert 2 < incident.opened_s <= 32
 
 
 async def test_a_rule_is_asked_and_reviewed_whatever_the_glance_says():

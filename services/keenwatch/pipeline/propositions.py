@@ -1,6 +1,6 @@
 """The proposition scorer: PAR's margins for a window, calibrated and turned into scores."""
 
-import math
+import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -60,7 +60,9 @@ class PropositionScorer:
         self.scoring = Scoring(profile.roles, profile.see)
         self._baselines: Baselines | None = None
         self._fresh: Scored | None = None
-        self._asked_s = math.inf
+        self._asked_s = 0.0
+        # Cameras that start together must not all put their routine questions together.
+        self._phase = 0 if job.priority == Priority.RECORDING else zlib.crc32(job.stream.encode()) / 2**32
 
     @property
     def _priority(self) -> Priority:
@@ -112,7 +114,8 @@ class PropositionScorer:
         return images, raw | await self._ask(images, scales, names)
 
     def _is_in_doubt(self, glance: Glance, scale: Scale, raw: float, now_s: float) -> bool:
-        self._asked_s = min(self._asked_s, now_s)
+        if self._fresh is None:
+            self._asked_s = now_s - self._phase * glance.ask_every_s
         rise = (raw - self._fresh.raw[GLANCE]) / scale.unit if self._fresh else 0
         is_due = now_s - self._asked_s >= glance.ask_every_s
         return self._in_incident or scale.apply(raw) > glance.gate or rise >= glance.rise or is_due
