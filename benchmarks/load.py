@@ -78,7 +78,7 @@ async def measure(server: Server, counts: list[int], seconds: int) -> None:
     idle, idle_mb = await cores(server, 10), megabytes(processes)
     idle_cores = sum(idle.values()) - idle["clients"]
     print(f"JPEGs of {np.mean([*map(len, images)]) / 1e3:.0f} kB. Idle: {idle_cores:.2f} cores, {idle_mb:.0f} MB")
-    for count in counts:
+    for count in sorted(counts):  # Memory that a larger run has freed would hide what a smaller one takes.
         starts = time.monotonic() + np.random.default_rng(count).uniform(0, 2, count)
         runs = asyncio.gather(
             *(stream(server.address, f"{count}-{i}", images, start_s, seconds) for i, start_s in enumerate(starts))

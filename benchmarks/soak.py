@@ -1,7 +1,7 @@
 """A long overload of one `keenwatch serve` with the real model: is memory flat, and does every camera get a turn?
 
 It measures how many busy cameras the server holds, then pushes at least twice as many live streams. No frame is sent
-twice and no answer is reused. Incidents are reviewed and clips are cut, as in use.
+twice and no answer is reused. Every other camera shows a fight, whose incidents go first, and the rest a busy shop.
 """
 
 import argparse
@@ -20,7 +20,7 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from footage import BUSY
+from footage import ALARMING, BUSY
 from keenwatch.settings import Live
 from keenwatch.video.pictures import to_jpeg
 from keenwatch.video.reader import VideoFile
@@ -36,6 +36,9 @@ ROWS = 20
 FLAT = 0.05
 STARVED_S = 60
 
+Scenes = list[list[np.ndarray]]
+"""The pictures of each kind of camera."""
+
 
 class Outcome(NamedTuple):
     camera: int
@@ -44,14 +47,20 @@ class Outcome(NamedTuple):
     scored: bool
 
 
-def unique_jpegs(scenes: list[np.ndarray], seed: int) -> Iterator[bytes]:
+def scenes_of(path: Path) -> list[np.ndarray]:
+    with VideoFile(path) as video:
+        pictures = (Image.fromarray(frame.render(10**9)) for frame in itertools.islice(video, 0, None, 15))
+        return [np.asarray(picture.resize((640, 360))) for picture in pictures]
+
+
+def unique_jpegs(scenes: Scenes, seed: int) -> Iterator[bytes]:
     random = np.random.default_rng(seed)
-    for scene in itertools.islice(itertools.cycle(scenes), seed * 7, None):
+    for scene in itertools.islice(itertools.cycle(scenes[seed % len(scenes)]), seed * 7, None):
         yield to_jpeg(scene.clip(0, 247) + random.integers(0, 8, (*scene.shape[:2], 1), np.uint8))
 
 
-async def seconds_a_decision(client: AsyncClient, scenes: list[np.ndarray], every_s: float) -> float:
-    """Flat out, with two streams so that no stage waits for another. The first run warms the model up."""
+async def seconds_a_decision(client: AsyncClient, scenes: Scenes, every_s: float) -> float:
+    """Flat out, with a stream of each kind at once. The first run warms the model up."""
 
     async def flat_out(seed: int, count: int) -> int:
         frames = [Frame(n * every_s, jpeg) for n, jpeg in zip(range(count), unique_jpegs(scenes, seed), strict=False)]
@@ -60,7 +69,7 @@ async def seconds_a_decision(client: AsyncClient, scenes: list[np.ndarray], ever
 
     await flat_out(100, 2)
     started = time.monotonic()
-    decisions = sum(await asyncio.gather(flat_out(101, 5), flat_out(102, 5)))
+    decisions = sum(await asyncio.gather(flat_out(101, 12), flat_out(102, 12)))
     return (time.monotonic() - started) / decisions
 
 
@@ -114,7 +123,8 @@ def judge(memory: list[float], runs: list[list[Outcome]], seconds: float, bound_
     waits = [max(np.diff([0, *(outcome.time_s for outcome in run if outcome.scored), seconds])) for run in runs]
     for index, (run, wait_s) in enumerate(zip(runs, waits, strict=True)):
         share = np.mean([outcome.scored for outcome in run])
-        print(f"Camera {index}: {share:.0%} of {len(run)} windows scored, and at most {wait_s:.0f} s between two")
+        kind = ("fight", "shop")[index % 2]
+        print(f"Camera {index} ({kind}): {share:.0%} of {len(run)} windows scored, at most {wait_s:.0f} s apart")
     worst_s = max(outcome.delay_s for outcome in scored)
     checks = {
         f"memory after the warm-up varies by {spread:.1%} (at most {FLAT:.0%})": spread <= FLAT,
@@ -127,9 +137,7 @@ def judge(memory: list[float], runs: list[list[Outcome]], seconds: float, bound_
 
 
 async def soak(server: Server, seconds: float, cameras: int | None) -> bool:
-    with VideoFile(BUSY) as video:
-        pictures = (Image.fromarray(frame.render(10**9)) for frame in itertools.islice(video, 0, None, 15))
-        scenes = [np.asarray(picture.resize((640, 360))) for picture in pictures]
+    scenes = [*map(scenes_of, (ALARMING, BUSY))]
     async with AsyncClient(server.address) as client:
         info = await client.info()
         decision_s = await seconds_a_decision(client, scenes, info.decision_every_s)

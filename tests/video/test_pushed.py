@@ -7,7 +7,8 @@ from PIL import Image
 
 from keenwatch.errors import InputError, LimitError
 from keenwatch.methods.boxes import WHOLE
-from keenwatch.video.pictures import thumbnail, to_jpeg, without_regions
+from keenwatch.stages.arrow import from_bytes, to_bytes
+from keenwatch.video.pictures import Picture, thumbnail, to_jpeg, without_regions
 from keenwatch.video.pushed import PushedFrames
 from keenwatch_client import Frame
 from keenwatch_client.frames import to_ipc
@@ -74,6 +75,9 @@ def test_a_plain_jpeg_is_kept_as_it_came_but_never_once_it_is_changed_or_holds_m
     shown = frame.render(10**6)
     assert to_jpeg(shown) == file
     np.testing.assert_array_equal(thumbnail(shown), thumbnail(np.array(shown)))
+    travelling = to_bytes([shown], Picture)
+    assert len(travelling) < shown.nbytes / 4
+    np.testing.assert_array_equal(from_bytes(travelling, Picture)[0], shown)
     painted = without_regions(shown, [WHOLE])
     assert (thumbnail(painted) == 128).all() and np.ptp(Image.open(io.BytesIO(to_jpeg(painted)))) == 0
     assert Image.open(io.BytesIO(to_jpeg(sent()[1].render(128 * 128)))).size == (128, 128)

@@ -35,7 +35,7 @@ def is_relit(before: Thumbnail, after: Thumbnail, colour_before: float, colour_a
 def is_blank(thumbnail: Thumbnail) -> bool:
     """Almost no edges. A clock drawn by the camera, or a region painted out, is too little to count."""
     curvature = np.abs(np.diff(thumbnail, 2, axis=0)[:, 1:-1]) + np.abs(np.diff(thumbnail, 2, axis=1)[1:-1])
-    return bool(np.percentile(curvature, 85) < 2 * _FLAT_LEVELS)
+    return bool(np.count_nonzero(curvature < 2 * _FLAT_LEVELS) > 0.85 * curvature.size)
 
 
 class HealthMonitor:

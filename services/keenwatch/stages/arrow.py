@@ -1,6 +1,7 @@
 """A list of messages as one Arrow record batch, with the schema derived from their type."""
 
 import dataclasses
+import io
 from collections.abc import Callable, Sequence
 from functools import cache
 from types import NoneType, UnionType
@@ -8,6 +9,10 @@ from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
+from PIL import Image
+
+from keenwatch.video.pictures import Decoded
 
 _SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _ARRAY = pa.struct([("dtype", pa.string()), ("shape", pa.list_(pa.int64())), ("data", pa.large_binary())])
@@ -36,11 +41,7 @@ def from_bytes(data: pa.Buffer, kind: Any) -> list[Any]:
 def _codec(kind: Any) -> _Codec:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is np.ndarray:
-        return _Codec(
-            _ARRAY,
-            lambda array: {"dtype": array.dtype.name, "shape": array.shape, "data": array.ravel().view(np.uint8).data},
-            lambda row: np.frombuffer(row["data"], row["dtype"]).reshape(row["shape"]),
-        )
+        return _Codec(_ARRAY, _write_array, _read_array)
     if origin is UnionType:
         (inner,) = (_codec(argument) for argument in arguments if argument is not NoneType)
         return _Codec(
@@ -60,3 +61,17 @@ def _codec(kind: Any) -> _Codec:
         )
     scalar = next(scalar for scalar in _SCALARS if issubclass(kind, scalar))
     return _Codec(_SCALARS[scalar], scalar, kind)
+
+
+def _write_array(array: NDArray[Any]) -> dict[str, Any]:
+    """A picture that came as a JPEG travels as that same file, which is a tenth of the size."""
+    if isinstance(array, Decoded) and array.jpeg:
+        return {"dtype": "jpeg", "shape": array.shape, "data": array.jpeg}
+    # A memoryview would save a copy, but pyarrow never releases one.
+    return {"dtype": array.dtype.name, "shape": array.shape, "data": array.tobytes()}
+
+
+def _read_array(row: dict[str, Any]) -> NDArray[Any]:
+    if row["dtype"] == "jpeg":
+        return np.asarray(Image.open(io.BytesIO(row["data"]), formats=["JPEG"]))
+    return np.frombuffer(row["data"], row["dtype"]).reshape(row["shape"])
