@@ -29,13 +29,19 @@ from processes import serving
 
 FPS = 10
 DELAY_LIMIT_S = 2.0
-KINDS = {"busy": (BUSY, 1.0, 1), "quiet": (BUSY, 0.1, 4), "alarming": (ALARMING, 1.0, 1)}
-"""The scene, the share of the time that it moves, and how many cameras are added at a time."""
+KINDS = {
+    "busy": (BUSY, (0, 1800), 1.0, 1),
+    "quiet": (BUSY, (0, 1800), 0.1, 4),
+    "alarming": (ALARMING, (570, 840), 1.0, 1),
+}
+"""The scene, its frames, the share of the time that it moves, and how many cameras are added at a time."""
 
 
-def film(scene: Path, path: Path, seconds: int, moving_share: float, every_s: float) -> list[bytes]:
+def film(
+    scene: Path, frames: tuple[int, int], path: Path, seconds: int, moving_share: float, every_s: float
+) -> list[bytes]:
     with VideoFile(scene) as video:
-        source = [Image.fromarray(frame.render(10**9)) for frame in itertools.islice(video, 0, 30 * seconds, 3)]
+        source = [Image.fromarray(frame.render(10**9)) for frame in itertools.islice(video, *frames, 3)]
     noise = np.random.default_rng(0).normal(0, 4, (7, 720, 1280, 1)).astype(np.int16)
     moving = int(seconds * FPS * moving_share)
     scenes = (source[min(index, moving) % len(source)].resize((1280, 720)) for index in range(seconds * FPS))
@@ -68,8 +74,8 @@ async def measure(address: str, scratch: Path, seconds: int, counts: dict[str, i
     async with AsyncClient(address) as client:
         every_s = (await client.info()).sample_every_s
     for kind, first in counts.items():
-        scene, share, step = KINDS[kind]
-        jpegs = film(scene, scratch / "camera.mp4", seconds, share, every_s)
+        scene, frames, share, step = KINDS[kind]
+        jpegs = film(scene, frames, scratch / "camera.mp4", seconds, share, every_s)
         await camera(address, jpegs[:5], 0, 1, every_s)  # Warms the model up.
         for count in itertools.count(first, step):
             runs = await asyncio.gather(*(camera(address, jpegs, index, count, every_s) for index in range(count)))
@@ -84,7 +90,7 @@ async def measure(address: str, scratch: Path, seconds: int, counts: dict[str, i
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=60)
-    for name, (_, _, added) in KINDS.items():
+    for name, (*_, added) in KINDS.items():
         parser.add_argument(f"--{name}", type=int, default=added, help="how many to start from; 0 skips this kind")
     arguments = vars(parser.parse_args())
     starts = {name: arguments[name] for name in KINDS if arguments[name]}

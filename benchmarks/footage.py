@@ -14,7 +14,7 @@ FOOTAGE = Path(os.environ["KEENWATCH_TEST_DATA"]) / "footage"
 BUSY = FOOTAGE / "ucf/Shoplifting039_x264.mp4"
 """A shop. Something moves in every 2 s of it."""
 ALARMING = FOOTAGE / "ucf/Fighting033_x264.mp4"
-"""The worst case: nearly every window needs the questions as well as the glance."""
+"""A street, with a fight from 19 to 28 s."""
 LABELS = {row.text("video"): row.text("label") for row in read_table(FOOTAGE / "labels.csv", ["video", "label"])}
 _CHOOSING_UCF = {
     "Arson009",

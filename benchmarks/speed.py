@@ -4,13 +4,12 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import aclosing
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from baseline import Baseline
-from footage import ALARMING, BUSY
+from footage import BUSY
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.recording import windows_of
 from keenwatch.pipeline.service import Service
@@ -20,7 +19,7 @@ from keenwatch.settings import load_settings
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 MODEL = load_profile("cpu").models.scoring
-PAPER_DECISIONS = 3
+PAPER_DECISIONS = 5
 CPU_DECISIONS = 30
 
 
@@ -29,12 +28,13 @@ def per_decision(ends: Sequence[float]) -> float:
     return (ends[-1] - ends[0]) / (len(ends) - 1)
 
 
-async def ours(name: str, precision: str, count: int, video: Path) -> tuple[float, list[dict[str, float]], Job]:
-    settings = load_settings(profile=name, model=MODEL, precision=precision, tuning={"window": {"reuse_s": 0}})
+async def ours(name: str, precision: str, count: int, **tuning: Any) -> tuple[float, list[dict[str, float]], Job]:
+    tuning |= {"window": {"reuse_s": 0}}
+    settings = load_settings(profile=name, model=MODEL, precision=precision, tuning=tuning)
     profile = settings.resolved_profile()
     service = Service(settings, profile, local_stages(profile))
     job, ends, margins = service.job(pb.StreamOptions(stream=name, scores_only=True)), [], []
-    async with aclosing(service.recording(job, video)) as events:
+    async with aclosing(service.recording(job, BUSY)) as events:
         async for event in events:
             if event.HasField("decision"):
                 ends.append(time.perf_counter())
@@ -46,14 +46,14 @@ async def ours(name: str, precision: str, count: int, video: Path) -> tuple[floa
 
 async def main() -> None:
     rows: dict[str, Any] = {}
-    _, _, job = rows["paper-parsee"] = await ours("paper-parsee", "auto", PAPER_DECISIONS, BUSY)
+    _, _, job = rows["paper-parsee"] = await ours("paper-parsee", "auto", PAPER_DECISIONS)
     precision = (await job.stages.reasoner.info(["scoring"]))[0].precision
     stock = "bfloat16" if precision == "bfloat16" else "float32"
-    rows["cpu"] = await ours("cpu", "auto", CPU_DECISIONS, BUSY)
-    rows["cpu, alarming throughout"] = await ours("cpu", "auto", 12, ALARMING)
+    rows["cpu"] = await ours("cpu", "auto", CPU_DECISIONS)
+    rows["cpu, with questions on every window"] = await ours("cpu", "auto", 10, glance={"gate": -99})
     if precision != stock:
-        rows[f"paper-parsee, {stock}"] = await ours("paper-parsee", stock, PAPER_DECISIONS, BUSY)
-        rows[f"cpu, {stock}"] = await ours("cpu", stock, CPU_DECISIONS, BUSY)
+        rows[f"paper-parsee, {stock}"] = await ours("paper-parsee", stock, PAPER_DECISIONS)
+        rows[f"cpu, {stock}"] = await ours("cpu", stock, CPU_DECISIONS)
 
     baseline, ends, expected = Baseline(job.profile, getattr(torch, stock)), [], []
     async with aclosing(windows_of(job, BUSY)) as windows:  # type: ignore[type-var]

@@ -200,7 +200,7 @@ class Settings(Camera):
     model: str | None = None
     """A hub name or a folder, in place of the profile's model."""
     precision: Precision | None = None
-    """By default `bfloat16` where the hardware has it, else `int8` for SmolVLM2's tower on x86, else `float32`."""
+    """By default `bfloat16` where the hardware has it, else `int8` for the `cpu` models on x86, else `float32`."""
     scorer: Scorer | None = None
     """`propositions` or `captions`, in place of the profile's."""
     tuning: dict[str, Any] = Field({})

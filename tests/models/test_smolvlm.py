@@ -51,13 +51,13 @@ def test_users_text_never_becomes_a_control_token(smolvlm):
     ]
 
 
-@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
-async def test_lower_precision_keeps_the_margins(smolvlm, precision):
+@pytest.mark.parametrize(("precision", "frames"), [("int8", 1), ("int8", 9), ("bfloat16", 1)])
+async def test_lower_precision_keeps_the_margins(smolvlm, precision, frames):
     profile, picture = load_profile("cpu"), list(house_fire(1))[-1]
     questions = [question for p in profile.propositions.values() for question in profile.prompts.questions(p)]
 
     async def margins(engine):
-        prefix = engine.prefix([await engine.encode(picture, Priority.SCORING)], Priority.SCORING)
+        prefix = engine.prefix([await engine.encode(picture, Priority.SCORING)] * frames, Priority.SCORING)
         return [np.subtract(*logits) for logits in await prefix.ask(questions)]
 
     assert await margins(load_engine(smolvlm.info.name, precision)) == pytest.approx(await margins(smolvlm), abs=0.25)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Precision = Literal["auto", "float32", "bfloat16", "int8"]
-"""int8 is for the vision towers of SmolVLM2 and SigLIP on an x86 CPU. The rest stays in float32."""
+"""int8 is for the vision towers of SmolVLM2 and SigLIP on an x86 CPU, and for part of a long window's prefill. The
+rest stays in float32."""
 Part = Literal["vision", "language"]
 
 

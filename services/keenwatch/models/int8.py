@@ -1,6 +1,10 @@
-"""A vision tower's linear layers in 8-bit integers, for x86 CPUs that have no bfloat16. Needs no calibration data."""
+"""Linear layers in 8-bit integers, for x86 CPUs that have no bfloat16. Needs no calibration data."""
 
-from functools import cache
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +14,7 @@ _BLOCK = 64
 _WEIGHT_LEVELS = 63  # Without VNNI, products are summed in pairs into 16 bits, which full 8-bit weights would overflow.
 _ZERO = 128
 _TOKENS_A_PIECE = 256
+_SINK_TOKENS = 8  # Everything attends to these, so an error in them would move every answer.
 
 
 @cache
@@ -55,7 +60,7 @@ class _Int8Linear(nn.Module):
         self._weight = torch.ops.onednn.qlinear_prepack(weight.div_(step).round_().to(torch.int8), None)
         self._steps = step[:, 0]
         self._zeros = torch.zeros(len(step), dtype=torch.int64)
-        self._bias = linear.bias.clone()
+        self._bias = torch.zeros(len(step)) if linear.bias is None else linear.bias.clone()
         self._quantizer = quantizer
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -87,3 +92,41 @@ def quantize(tower: nn.Module) -> None:
                 setattr(parent, name, _InPieces(child))
             elif isinstance(child, GELUTanh):
                 setattr(parent, name, nn.GELU())  # Four times as fast, and far nearer to it than int8's own error.
+
+
+class _AfterTheSink(nn.Module):
+    def __init__(self, block: nn.Module) -> None:
+        super().__init__()
+        self.exact, self.rough = block, copy.deepcopy(block, {id(weight): weight for weight in block.parameters()})
+        quantize(self.rough)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.cat([self.exact(inputs[:, :_SINK_TOKENS]), self.rough(inputs[:, _SINK_TOKENS:])], 1)
+
+
+class RoughPrefill:
+    """A language model's feed-forward blocks in int8, for a long run of pictures only.
+
+    Over hundreds of their tokens the errors cancel. In a question's few tokens they would not.
+    """
+
+    def __init__(self, language: Any) -> None:
+        self._layers = language.layers
+        self._exact = [layer.mlp for layer in self._layers]
+
+    @cached_property
+    def _rough(self) -> list[nn.Module]:
+        """Made when first needed, since short windows never need them."""
+        return [*map(_AfterTheSink, self._exact)]
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        self._use(self._rough)
+        try:
+            yield
+        finally:
+            self._use(self._exact)
+
+    def _use(self, blocks: list[nn.Module]) -> None:
+        for layer, block in zip(self._layers, blocks, strict=True):
+            layer.mlp = block

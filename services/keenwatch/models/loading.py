@@ -12,7 +12,7 @@ from keenwatch.errors import InputError
 from keenwatch.models.engine import Engine, Matcher, ModelInfo, Part, Precision
 from keenwatch.models.family import Family
 from keenwatch.models.hub import fetch
-from keenwatch.models.int8 import quantize
+from keenwatch.models.int8 import RoughPrefill, quantize
 from keenwatch.models.memory import explain_exhaustion, require_room
 from keenwatch.models.qwen import Qwen, Qwen3Vl, Qwen25Vl
 from keenwatch.models.siglip import Siglip
@@ -88,6 +88,8 @@ def _load_transformers(name: str, precision: Precision, parts: Collection[Part])
     _place(family, parts, device)
     if precision == "int8" and family.vision:
         quantize(family.vision["tower"])
+    if precision == "int8" and family.language:
+        family.long_prefill = RoughPrefill(family.language)
     info = ModelInfo(name, model_type, device.type, precision, family.box_units, family.cell_pixels)
     return TransformersEngine(family, info, across_streams=device.type == "cuda")
 
