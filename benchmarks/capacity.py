@@ -44,7 +44,8 @@ def film(
         source = [Image.fromarray(frame.render(10**9)) for frame in itertools.islice(video, *frames, 3)]
     noise = np.random.default_rng(0).normal(0, 4, (7, 720, 1280, 1)).astype(np.int16)
     moving = int(seconds * FPS * moving_share)
-    scenes = (source[min(index, moving) % len(source)].resize((1280, 720)) for index in range(seconds * FPS))
+    there_and_back = [*source[: moving // 2], *source[: moving // 2][::-1]]  # So that it loops with no cut.
+    scenes = (there_and_back[i % len(there_and_back) * (i < moving)].resize((1280, 720)) for i in range(seconds * FPS))
     write_video(path, ((np.asarray(s) + noise[i % 7]).clip(0, 255).astype(np.uint8) for i, s in enumerate(scenes)), FPS)
     with VideoFile(path) as video:
         return [

@@ -50,7 +50,7 @@ if __name__ == "__main__":
     from keenwatch.serving.environment import tune_node
 
     isolate_ray(Path(sys.argv[1]))
-    tune_node()
+    tune_node(Path(sys.argv[1]))
     from ray.cluster_utils import Cluster
 
     cluster, node = Cluster(), {"node_ip_address": LOOPBACK, "num_cpus": 2, "dashboard_agent_listen_port": 0}

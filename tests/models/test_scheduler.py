@@ -1,6 +1,10 @@
 import asyncio
+import subprocess
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
+from keenwatch.models import turns
 from keenwatch.models.scheduler import Scheduler
 
 
@@ -38,3 +42,20 @@ async def test_a_failing_call_spares_its_batch():
     _, (failed, spared) = await run_after_a_wait([(0, 0), (0, 2)])
     assert isinstance(failed, ZeroDivisionError)
     assert spared == 0.5
+
+
+def test_processes_take_turns_on_the_cores_and_a_killed_one_gives_its_turn_up(tmp_path, monkeypatch):
+    monkeypatch.setenv(turns.VARIABLE, str(tmp_path))
+    program = "from keenwatch.models.turns import *\nwith turn_on_the_cores(): print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+    def take_turn():
+        with turns.turn_on_the_cores():
+            return "had it"
+
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as holder, ThreadPoolExecutor() as pool:
+        holder.stdout.readline()
+        mine = pool.submit(take_turn)
+        assert wait([mine], 0.2).not_done
+        holder.kill()
+        assert mine.result(60) == "had it"

@@ -9,7 +9,7 @@ from keenwatch.pipeline.calibrate import learn_calibration
 from keenwatch.profiles.calibrations import glance_key, known_baselines
 from keenwatch.profiles.camera import Camera
 from keenwatch.profiles.loading import load_profile
-from scripted import ScriptedEngine, service, video, watch
+from scripted import ScriptedEngine, picture, push, service, video, watch
 
 GLANCE = {"model": "scripted", "gate": -1, "wordings": ["{phrase}"], "alarming": ["bad"], "ordinary": ["fine"]}
 
@@ -60,9 +60,9 @@ async def test_a_sharp_rise_under_the_gate_is_asked_about():
 
 
 async def test_a_hazard_that_the_glance_cannot_see_is_found_at_the_next_routine_question():
-    results = await watch(glancing(ScriptedEngine(lambda _: 9), ScriptedMatcher()), [-3] * 17, scores_only=True)
+    results = await watch(glancing(ScriptedEngine(lambda _: 9), ScriptedMatcher()), [-3] * 32, scores_only=True)
     (incident,) = results.incidents
-    assert 2 < incident.opened_s <= 32
+    assert 2 < incident.opened_s <= 62
 
 
 async def test_a_rule_is_asked_and_reviewed_whatever_the_glance_says():
@@ -92,3 +92,11 @@ def test_the_shipped_phrases_have_their_baseline():
 def test_a_rule_cannot_take_its_column():
     with pytest.raises(InputError, match="already a column"):
         Camera().overlaid({"rules": {"glance": "someone looks"}})
+
+
+async def test_a_still_scene_gets_the_routine_questions_once():
+    tuning = {"glance": GLANCE | {"ask_every_s": 4}, "window": {"reuse_s": 20}}
+    engine = ScriptedEngine()
+    host = service(engine, tuning=tuning, matcher=ScriptedMatcher())
+    assert sum([event.HasField("decision") async for event in push(host, [picture(-3)] * 60)]) == 15
+    assert len(engine.encoded) == 1

@@ -15,9 +15,11 @@ from keenwatch.models.hub import fetch
 from keenwatch.models.int8 import RoughPrefill, quantize
 from keenwatch.models.memory import explain_exhaustion, require_room
 from keenwatch.models.qwen import Qwen, Qwen3Vl, Qwen25Vl
+from keenwatch.models.scheduler import SHARED
 from keenwatch.models.siglip import Siglip
 from keenwatch.models.smolvlm import SmolVlm
 from keenwatch.models.transformers_engine import TransformersEngine
+from keenwatch.models.turns import turn_on_the_cores
 from keenwatch.models.vllm_engine import VllmEngine
 
 # Text models are listed too: others scale or cap their logits, which reading rows of the head would silently miss.
@@ -49,7 +51,7 @@ def load_engine(
 
 
 def load_matcher(name: str, phrases: Sequence[str], precision: Precision = "auto") -> Matcher:
-    device, folder = _best_device(), fetch(name)
+    device, folder = _claim_device(), fetch(name)
     precision = _choose_precision(precision, device, has_int8=True)
     with _loading(name):
         if transformers.PreTrainedConfig.get_config_dict(folder)[0].get("model_type") != "siglip":
@@ -73,7 +75,7 @@ def _loading(name: str) -> Iterator[None]:
 
 
 def _load_transformers(name: str, precision: Precision, parts: Collection[Part]) -> TransformersEngine:
-    device, folder = _best_device(), str(fetch(name))
+    device, folder = _claim_device(), str(fetch(name))
     with _loading(name):
         model_type = _model_type(name, folder)
         kind = _FAMILIES[model_type]
@@ -120,8 +122,11 @@ def _place(family: Family, parts: Collection[Part], device: torch.device) -> Non
     family.device = device
 
 
-def _best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def _claim_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    SHARED.turn = turn_on_the_cores
+    return torch.device("cpu")
 
 
 def _dtype(precision: Precision) -> torch.dtype:

@@ -8,6 +8,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, TypeVar
@@ -40,6 +41,8 @@ class Scheduler:
         self._waiting: list[_Call] = []
         self._lock = Lock()
         self._owed_s: dict[int, float] = defaultdict(float)
+        self.turn: Callable[[], AbstractContextManager[None]] = nullcontext
+        """Surrounds each step."""
 
     async def run(
         self, priority: int, step: Callable[[list[Item]], Sequence[Result]], item: Item, max_batch: int = 1
@@ -51,14 +54,17 @@ class Scheduler:
         call = _Call(priority, step, item, max_batch)
         with self._lock:
             self._waiting.append(call)
-        self._thread.submit(self._run_most_urgent)
+        self._thread.submit(self._take_turn)
         result: Result = await asyncio.wrap_future(call.future)
         return result
 
+    def _take_turn(self) -> None:
+        if self._waiting:  # A batch may have taken the call along.
+            with self.turn():
+                self._run_most_urgent()
+
     def _run_most_urgent(self) -> None:
         with self._lock:
-            if not self._waiting:
-                return
             first = min(self._waiting, key=lambda call: (self._owed_s[call.priority] < _OVERDUE_S, call.priority))
             is_out_of_turn = any(call.priority < first.priority for call in self._waiting)
             batch = [c for c in self._waiting if (c.priority, c.step) == (first.priority, first.step)][

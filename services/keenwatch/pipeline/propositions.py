@@ -1,19 +1,18 @@
 """The proposition scorer: PAR's margins for a window, calibrated and turned into scores."""
 
-import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from keenwatch.methods.calibration import Scale
 from keenwatch.methods.glance import GLANCE
-from keenwatch.methods.scene import is_blank, looks_the_same
+from keenwatch.methods.scene import is_blank
 from keenwatch.methods.scoring import Scoring
 from keenwatch.methods.see import sigmoid
 from keenwatch.models.engine import Embedding, Priority
 from keenwatch.pipeline.baselines import Baselines
+from keenwatch.pipeline.doubt import Doubt
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.windows import Window
-from keenwatch.profiles.prompts import Glance
 from keenwatch.stages.messages import Ask, GlanceRequest, ScoreRequest
 from keenwatch.telemetry.tracing import span
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -60,9 +59,8 @@ class PropositionScorer:
         self.scoring = Scoring(profile.roles, profile.see)
         self._baselines: Baselines | None = None
         self._fresh: Scored | None = None
-        self._asked_s = 0.0
-        # Cameras that start together must not all put their routine questions together.
-        self._phase = 0 if job.priority == Priority.RECORDING else zlib.crc32(job.stream.encode()) / 2**32
+        is_recording = job.priority == Priority.RECORDING  # Its results must not depend on its name.
+        self._doubt = Doubt(profile.glance, "" if is_recording else job.stream) if profile.glance else None
 
     @property
     def _priority(self) -> Priority:
@@ -101,24 +99,15 @@ class PropositionScorer:
         """A window that is plainly ordinary at a glance is asked only the camera's rules, if it has any."""
         job, raw = self._job, {}
         names: Collection[str] = self._propositions
-        if glance := job.profile.glance:
+        if self._doubt and (glance := job.profile.glance):
             request = GlanceRequest(window.spread(glance.frames), self._priority)
             (raw[GLANCE],) = await job.stages.encoder.glance([request])
-            if self._is_in_doubt(glance, scales[GLANCE], raw[GLANCE], window.end_s):
-                self._asked_s = window.end_s
-            else:
+            if not self._doubt.remains(window, raw[GLANCE], scales[GLANCE], in_incident=self._in_incident):
                 names = job.camera.rules
         if not names:
             return (), raw
         images = await job.embeddings.of(window.shown, self._priority)
         return images, raw | await self._ask(images, scales, names)
-
-    def _is_in_doubt(self, glance: Glance, scale: Scale, raw: float, now_s: float) -> bool:
-        if self._fresh is None:
-            self._asked_s = now_s - self._phase * glance.ask_every_s
-        rise = (raw - self._fresh.raw[GLANCE]) / scale.unit if self._fresh else 0
-        is_due = now_s - self._asked_s >= glance.ask_every_s
-        return self._in_incident or scale.apply(raw) > glance.gate or rise >= glance.rise or is_due
 
     async def _answers_for(self, scored: Scored, names: Collection[str]) -> dict[str, float]:
         """The model's raw margins on an earlier window, asked now where a glance was enough then."""
@@ -147,5 +136,4 @@ class PropositionScorer:
         fresh = self._fresh
         if fresh is None or window.end_s - fresh.window.end_s >= self._job.profile.window.reuse_s:
             return None
-        pairs = zip(fresh.window.shown, window.shown, strict=True)
-        return fresh if all(looks_the_same(then.thumbnail, now.thumbnail) for then, now in pairs) else None
+        return fresh if window.looks_like(fresh.window) and not (self._doubt and self._doubt.is_due(window)) else None

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-from keenwatch.methods.scene import is_relit
+from keenwatch.methods.scene import is_relit, looks_the_same
 from keenwatch.profiles.schema import Profile
 from keenwatch.video.pictures import Picture, colourfulness
 from keenwatch.video.sampler import Sample
@@ -23,6 +23,10 @@ class Window:
         """Up to `count` pictures, evenly spaced since the last decision and ending with the newest."""
         since = self.interval[1:]
         return tuple(sample.picture for sample in since[:: -max(1, round(len(since) / count))][:count])
+
+    def looks_like(self, earlier: "Window") -> bool:
+        pairs = zip(earlier.shown, self.shown, strict=True)
+        return all(looks_the_same(then.thumbnail, now.thumbnail) for then, now in pairs)
 
     @property
     def is_relit(self) -> bool:

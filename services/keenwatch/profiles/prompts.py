@@ -40,7 +40,7 @@ class Glance(Strict):
     """The profile's propositions are asked above this margin, during an incident, and in the next two cases."""
     rise: float = 0.75
     """The margin has risen by this much since the last glance."""
-    ask_every_s: PositiveFloat = 30
+    ask_every_s: PositiveFloat = 60
     """They have not been asked for this long. It bounds how long a hazard that no phrase fits can go unseen."""
     wordings: tuple[Annotated[str, _with_fields("phrase")], ...] = Field(min_length=1)
     alarming: tuple[str, ...] = Field(min_length=1)

@@ -1,8 +1,10 @@
 """The variables that Ray's processes must be started with, since they read them on import."""
 
 import os
+from pathlib import Path
 
 from keenwatch.limits import MAX_MESSAGE_BYTES
+from keenwatch.models import turns
 
 SERVE = {
     "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": "keenwatch.serving.proxy.guard",
@@ -36,11 +38,13 @@ def tracing_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.startswith("OTEL_") and "HEADERS" not in name}
 
 
-def tune_node() -> None:
+def tune_node(home: Path) -> None:
     """For a node that this process starts. The user's own values stand."""
+    if "OMP_NUM_THREADS" not in os.environ:  # With it, the user has shared the cores out.
+        os.environ[turns.VARIABLE] = str(home)
     defaults = {
         "OMP_NUM_THREADS": str(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()),
-        "GOMP_SPINCOUNT": "10000",  # The Encoder and the Reasoner share cores, so an idle thread spins only briefly.
+        "GOMP_SPINCOUNT": "100000",  # A third of the default, since the Encoder and the Reasoner share cores.
         "RAY_worker_niceness": "0",
         # Pictures and activations are large and short-lived. glibc would give each back, and fault it in again.
         "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),

@@ -46,7 +46,7 @@ def running(settings: Settings, loaders: Loaders = loader) -> Iterator[pb.GetInf
 @contextmanager
 def _embedded(home: Path, variables: dict[str, str]) -> Iterator[None]:
     isolate_ray(home)
-    tune_node()
+    tune_node(home)
     os.environ.update(EMBEDDED)
     _import_serve(variables)
     import ray

@@ -20,7 +20,7 @@ def main() -> None:
     home.mkdir(parents=True, exist_ok=True, mode=0o700)
     keep_ray_token(home)
     isolate_ray(home, loopback=not given.network)
-    tune_node()
+    tune_node(home)
     beside_python = Path(sys.executable).with_name(given.program)
     os.execvp(beside_python if beside_python.exists() else given.program, [given.program, *given.arguments])
 
