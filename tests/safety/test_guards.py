@@ -175,3 +175,11 @@ async def test_a_camera_whose_frames_are_past_the_limit_is_offline_and_says_why(
     with HttpCamera(size=(limits.MAX_FRAME_SIDE + 8, 8), draw=lambda _: np.zeros((8, 8, 3), np.uint8)) as camera:
         await host.client.add_camera("door", camera.url)
         assert await host.camera("offline", detail="past the limit of 8192 pixels")
+
+
+async def test_a_refusal_keeps_its_reason_though_the_client_is_still_writing(tmp_path):
+    (tmp_path / "large.mp4").write_bytes(bytes(2**23))
+    async with hosted(tmp_path / "data", max_upload_bytes=1000) as host:
+        for _ in range(40):
+            calls = (host.client.analyze(tmp_path / "large.mp4"), host.client.frame_events("a" * 1025, []))
+            assert [code for code, _ in await asyncio.gather(*map(refusal, calls))] == ["RESOURCE_EXHAUSTED"] * 2

@@ -41,4 +41,20 @@ def _with_metadata(call: Any, token: str | None, *arguments: Any, **options: Any
     """The token, and the caller's current OpenTelemetry span, which the server's traces then join."""
     headers = {"authorization": f"Bearer {token}"} if token else {}
     TraceContextTextMapPropagator().inject(headers)
-    return call(*arguments, metadata=list(headers.items()), **options)
+    started = call(*arguments, metadata=list(headers.items()), **options)
+    if isinstance(started, grpc.aio.StreamStreamCall):
+        started._cython_call = _KeepsStatus(started._cython_call)  # type: ignore[attr-defined]
+    return started
+
+
+class _KeepsStatus:
+    """When a write crosses the server's refusal, grpc.aio would replace its code and reason with INTERNAL."""
+
+    def __init__(self, call: Any) -> None:
+        self._call = call
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._call, name)
+
+    def set_internal_error(self, _: str) -> None:
+        pass
