@@ -1,7 +1,6 @@
 """Upload a recording. One request carries the file in and the progress out, so it stays with one replica."""
 
 import json
-import sys
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Annotated
@@ -38,7 +37,7 @@ async def _analysis(visit: Visiting, upload: Annotated[Upload, Query()]) -> Asyn
         yield _lines(first, events, questions)
 
 
-@router.post("", max_body_size=sys.maxsize)  # The system applies the upload limit.
+@router.post("")
 async def analyze(lines: Annotated[AsyncIterator[str], Depends(_analysis)]) -> Response:
     return StreamingResponse(lines, media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"})
 
