@@ -13,7 +13,7 @@ async def test_a_box_follows_motion_wherever_it_is(left, top):
     frames = np.full((3, 400, 400, 3), 90, np.uint8)
     patches = np.random.default_rng(0).integers(0, 256, (3, 10, 10, 1)).repeat(8, 1).repeat(8, 2)
     frames[:, top : top + 80, left : left + 80] = patches
-    localizer = local_stages(load_profile("cpu"), lambda _: ScriptedEngine()).localizer
+    localizer = local_stages(load_profile("cpu", {"glance": None}), lambda _: ScriptedEngine()).localizer
     (box,) = await localizer.locate([LocateRequest(Shot(1, frames[0], None, tuple(frames[1:])), ())])
     expected = np.array([left + 8, top + 8, left + 72, top + 72]) / 400
     assert [box.x1, box.y1, box.x2, box.y2] == pytest.approx(expected, abs=0.015)

@@ -64,7 +64,9 @@ async def test_a_grounding_model_is_given_the_tags_and_its_box_is_converted(unit
 
 async def test_a_small_model_takes_tags_from_the_vocabulary():
     engine = ScriptedEngine(lambda text: 6 * ("fire" in text or "burning" in text))
-    describer = local_stages(load_profile("cpu", {"models": {"scoring": "other"}}), lambda _: engine).describer
+    describer = local_stages(
+        load_profile("cpu", {"models": {"scoring": "other"}, "glance": None}), lambda _: engine
+    ).describer
     calm, faint = Shot(0, picture(0)), Shot(0, picture(-5))
     requests = [ShowRequest((calm,)), ShowRequest((faint,)), ShowRequest((faint,), alarmed=True)]
     assert await describer.tag(requests) == [("fire or smoke",), (), ("fire or smoke",)]
@@ -72,5 +74,7 @@ async def test_a_small_model_takes_tags_from_the_vocabulary():
 
 async def test_a_description_loses_its_unfinished_sentence():
     replies = iter(["A man falls.\nHe lies on the", "A man who"])
-    describer = local_stages(load_profile("cpu"), lambda _: ScriptedEngine(reply=lambda _: next(replies))).describer
+    describer = local_stages(
+        load_profile("cpu", {"glance": None}), lambda _: ScriptedEngine(reply=lambda _: next(replies))
+    ).describer
     assert await describer.describe([ShowRequest((Shot(0, picture(0)),))] * 2) == ["A man falls.", "A man who…"]

@@ -21,7 +21,7 @@ def locate_annotated(
     """For each video, its times and its tags: a box for each time."""
     settings = load_settings(profile=profile, model=model)
     resolved = settings.resolved_profile()
-    stages = local_stages(resolved)
+    stages = local_stages(resolved.model_copy(update={"glance": None}))  # Nothing is scored here.
 
     async def locate_all() -> list[list[Box | None]]:
         return [
