@@ -3,15 +3,15 @@
 import asyncio
 import json
 import sys
+import time
 from collections import deque
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 
-from keenwatch.models.scheduler import batch_sizes
+from keenwatch.models.scheduler import SHARED, batch_sizes
 from scripted import ScriptedEngine
 
 
@@ -35,23 +35,26 @@ class WaitingEngine(ScriptedEngine):
         super().__init__()
         self.encoded = self.questions = self.prompts = deque(maxlen=0)
         self._timing = timing
-        self._turn = asyncio.Lock() if timing.one_at_a_time else nullcontext()
 
-    async def _after(self, seconds, work, *arguments):
-        async with self._turn:
+    async def _after(self, seconds, priority, work, *arguments):
+        if self._timing.one_at_a_time:
+            await SHARED.run(priority, lambda _: [time.sleep(seconds)], None)
+        else:
             await asyncio.sleep(seconds)
-        batch_sizes.append(1)
+            batch_sizes.append(1)
         return await work(*arguments)
 
     async def encode(self, image, priority):
-        embedding = await self._after(self._timing.encode_s, super().encode, image, priority)
+        embedding = await self._after(self._timing.encode_s, priority, super().encode, image, priority)
         return replace(embedding, tokens=np.repeat(embedding.tokens, self._timing.width, axis=1))
 
     def prefix(self, images, priority):
-        return SimpleNamespace(ask=partial(self._after, self._timing.ask_s, super().prefix(images, priority).ask))
+        return SimpleNamespace(
+            ask=partial(self._after, self._timing.ask_s, priority, super().prefix(images, priority).ask)
+        )
 
     async def generate(self, prompts, priority):
-        return await self._after(self._timing.generate_s, super().generate, prompts, priority)
+        return await self._after(self._timing.generate_s, priority, super().generate, prompts, priority)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ async def _analysis(visit: Visiting, upload: Annotated[Upload, Query()]) -> Asyn
     options = upload.options(visit.settings)
     options.stream = upload.name
     questions = visit.questions(upload.name, options.rules)
-    async with aclosing(visit.system.upload(options, visit.request.stream())) as events:
+    async with aclosing(visit.system.calls.upload(options, visit.request.stream(), "console")) as events:
         # The first event comes once the file is in. A response that began sooner would take the body from under it.
         first = await anext(events)
         yield _lines(first, events, questions)

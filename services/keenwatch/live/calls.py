@@ -40,9 +40,9 @@ class Calls:
         return len(self._held)
 
     async def frames(
-        self, options: pb.StreamOptions, batches: AsyncIterator[bytes], resume: pb.Resume | None
+        self, options: pb.StreamOptions, batches: AsyncIterator[bytes], resume: pb.Resume | None, client: str
     ) -> AsyncGenerator[_Response, None]:
-        job = self._service.job(options)
+        job = self._service.job(options, client)
         work = self._service.frames_work(job, batches)
         stream = (
             resumable_stream(job.stream, resume.token) if resume else call_stream(job.stream, pb.Stream.ORIGIN_PUSHED)
@@ -73,8 +73,10 @@ class Calls:
         self._store.journal.submit(incidents.interrupt_stream, resumable_stream(name, token).id)
         await self._store.journal.flush()
 
-    async def upload(self, options: pb.StreamOptions, chunks: AsyncIterator[bytes]) -> AsyncGenerator[pb.Event, None]:
-        job = self._service.job(options)
+    async def upload(
+        self, options: pb.StreamOptions, chunks: AsyncIterator[bytes], client: str
+    ) -> AsyncGenerator[pb.Event, None]:
+        job = self._service.job(options, client)
         # The suffix alone is kept from the client's name: FFmpeg needs it to recognise a short raw stream.
         suffix = Path(job.stream).suffix if Path(job.stream).suffix[1:].isalnum() else ""
         with (

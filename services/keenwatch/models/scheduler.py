@@ -1,9 +1,12 @@
 """One thread runs a model's steps, most urgent first, so that a description waits for scoring between its tokens.
 
-Work that is kept waiting earns a share of the model's time, so that an overload starves nothing for ever.
+A live decision that is under way is finished first. Work that is kept waiting earns a share of the model's time, so
+that an overload starves nothing for ever. Equals go in the order of their claims, but no client goes twice running
+while another waits.
 """
 
 import asyncio
+import math
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
@@ -13,6 +16,7 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, TypeVar
 
+from keenwatch.models.claims import Claim, Lapsed, current_claim
 from keenwatch.models.engine import Priority
 
 Item = TypeVar("Item")
@@ -32,6 +36,8 @@ class _Call:
     step: Callable[[list[Any]], Sequence[Any]]
     item: Any
     max_batch: int
+    claim: Claim
+    since_s: float
     future: Future[Any] = field(default_factory=Future)
 
 
@@ -41,6 +47,9 @@ class Scheduler:
         self._waiting: list[_Call] = []
         self._lock = Lock()
         self._owed_s: dict[int, float] = defaultdict(float)
+        self._last_clients: dict[int, str] = {}
+        self._under_way: deque[float] = deque(maxlen=64)
+        """The latest decisions to have had a turn here, by `Claim.since_s`."""
         self.turn: Callable[[], AbstractContextManager[None]] = nullcontext
         """Surrounds each step."""
 
@@ -49,9 +58,10 @@ class Scheduler:
     ) -> Result:
         """Items that wait for the same step at the same priority go through it together; none is held back for that.
 
-        An item whose caller is cancelled before its step starts never runs.
+        An item whose caller is cancelled, or whose claim lapses, before its step starts never runs.
         """
-        call = _Call(priority, step, item, max_batch)
+        claim = current_claim()
+        call = _Call(priority, step, item, max_batch, claim, claim.since_s or time.time())
         with self._lock:
             self._waiting.append(call)
         self._thread.submit(self._take_turn)
@@ -64,20 +74,51 @@ class Scheduler:
                 self._run_most_urgent()
 
     def _run_most_urgent(self) -> None:
+        if not (batch := self._next_batch()):
+            return
+        priority, started_s = batch[0].priority, time.monotonic()
         with self._lock:
-            first = min(self._waiting, key=lambda call: (self._owed_s[call.priority] < _OVERDUE_S, call.priority))
-            is_out_of_turn = any(call.priority < first.priority for call in self._waiting)
-            batch = [c for c in self._waiting if (c.priority, c.step) == (first.priority, first.step)][
-                : first.max_batch
-            ]
-            self._waiting = [call for call in self._waiting if call not in batch]
-        live = [call for call in batch if call.future.set_running_or_notify_cancel()]
-        batch_sizes.extend([len(live)] if live else [])
-        started_s = time.monotonic()
-        if live and not _settle(live):
-            for call in live:  # One stream's bad input, or a batch too large for memory, must not fail the others.
+            is_out_of_turn = any(call.priority < priority for call in self._waiting)
+        self._last_clients[priority] = batch[-1].claim.client
+        batch_sizes.append(len(batch))
+        if not _settle(batch):
+            for call in batch:  # One stream's bad input, or a batch too large for memory, must not fail the others.
                 _settle([call])
-        self._account(first.priority, time.monotonic() - started_s, is_out_of_turn)
+        self._account(priority, time.monotonic() - started_s, is_out_of_turn)
+
+    def _next_batch(self) -> list[_Call]:
+        batch: list[_Call] = []
+        with self._lock:
+            for ahead, call in enumerate(self._in_order()):
+                if batch and len(batch) == batch[0].max_batch:
+                    break
+                if batch and (call.priority, call.step) != (batch[0].priority, batch[0].step):
+                    continue
+                self._waiting.remove(call)
+                if not call.future.set_running_or_notify_cancel():
+                    continue
+                has_lapsed = time.time() > call.claim.lapses_s
+                if call.claim.since_s and not (has_lapsed and ahead):
+                    self._under_way.append(call.claim.since_s)
+                if has_lapsed:
+                    call.future.set_exception(Lapsed(was_next=not ahead))
+                else:
+                    call.claim.begin()
+                    batch.append(call)
+        return batch
+
+    def _in_order(self) -> list[_Call]:
+        under_way = set(self._under_way)
+        alarmed_s = min((c.since_s for c in self._waiting if c.priority == Priority.INCIDENT), default=math.inf)
+
+        def place(call: _Call) -> tuple[bool, bool, int, bool, float]:
+            # Calm windows can be so cheap that their share would get them more turns than an incident has.
+            may_pass = call.priority != Priority.SCORING or call.since_s < alarmed_s
+            is_overdue = may_pass and self._owed_s[call.priority] >= _OVERDUE_S
+            went_last = bool(call.claim.client) and call.claim.client == self._last_clients.get(call.priority)
+            return call.claim.since_s not in under_way, not is_overdue, call.priority, went_last, call.since_s
+
+        return sorted(self._waiting, key=place)
 
     def _account(self, ran: int, took_s: float, is_out_of_turn: bool) -> None:
         self._owed_s[ran] = self._owed_s[ran] - took_s if is_out_of_turn else 0

@@ -1,14 +1,17 @@
 """A live stream's windows that wait for the model. Stale ones are dropped, so delay stays bounded.
 
-Each stream has one window with the model at a time, and the stages serve equals in order, so streams take turns.
+Each stream has one window with the model at a time, and the stages serve equals in order, so streams take turns. A
+window that goes stale in a stage's queue comes back when its turn comes, and the newest one takes that turn.
 """
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
 
+from keenwatch.models.claims import Claim
 from keenwatch.models.engine import Priority
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.windows import Window
@@ -36,14 +39,14 @@ class Backlog:
         self._waiting: deque[_Waiting] = deque()
         self._changed = asyncio.Event()
         self._closed = False
+        self._has_dropped = False
 
     def put(self, window: Window) -> bool:
-        """Whether this pushed an older window out."""
-        stale = [w for w in self._waiting if w.window and self._is_stale(w, window.end_s - w.window.end_s)]
-        for waiting in stale:
-            waiting.window = None
+        """Whether any window has been dropped since the last was put."""
         self._append(window, pb.Decision(start_s=window.start_s, end_s=window.end_s, status=pb.Decision.STATUS_DROPPED))
-        return bool(stale)
+        self._drop(behind_s=self._max_delay_s - TOLERANCE_S)
+        has_dropped, self._has_dropped = self._has_dropped, False
+        return has_dropped
 
     def put_gap(self, start_s: float, end_s: float) -> None:
         self._append(None, pb.Decision(start_s=start_s, end_s=end_s, status=pb.Decision.STATUS_GAP))
@@ -59,13 +62,35 @@ class Backlog:
             self._changed.clear()
             while self._waiting:
                 waiting = self._take()
-                if waiting.window:
-                    yield _one_size(waiting.window)
-                else:
+                if not waiting.window:
                     await self._job.emit(decision=waiting.decision)
+                    continue
+                claim = self._job.claim = self._claim_for(waiting)
+                yield _one_size(waiting.window)
+                if claim.lapse:
+                    self._waiting.appendleft(waiting)
+                    self._drop(behind_s=TOLERANCE_S)
 
-    def _is_stale(self, waiting: _Waiting, behind_s: float) -> bool:
-        return behind_s >= self._max_delay_s - TOLERANCE_S
+    def _claim_for(self, waiting: _Waiting) -> Claim:
+        last, now_s = self._job.claim, time.time()
+        if self._job.priority == Priority.RECORDING:
+            return Claim(last.client)
+        patience_s = self._max_delay_s - (time.monotonic() - waiting.since_s)
+        if last.lapse and last.lapse.was_next:  # Otherwise a model with long steps might never begin a window.
+            patience_s = math.inf
+        return Claim(last.client, last.since_s if last.lapse else now_s, now_s + patience_s)
+
+    def _drop(self, behind_s: float) -> None:
+        """Every window that is at least that far behind the newest."""
+        *older, newest = (waiting for waiting in self._waiting if waiting.window)
+        for waiting in older:
+            video_s = newest.decision.end_s - waiting.decision.end_s
+            if video_s >= behind_s and self._is_live(video_s, newest.since_s - waiting.since_s):
+                waiting.window, self._has_dropped = None, True
+
+    def _is_live(self, video_s: float, took_s: float) -> bool:
+        """Given how long some of its video took to arrive."""
+        return True
 
     def _append(self, window: Window | None, unscored: pb.Decision) -> None:
         self._waiting.append(_Waiting(window, unscored))
@@ -94,10 +119,9 @@ class PushedBacklog(Backlog):
         ends = [waiting.window.end_s for waiting in self._waiting if waiting.window]
         return len(self._waiting) >= _UNSENT_DECISIONS or (bool(ends) and ends[-1] - ends[0] > self._longest_s)
 
-    def _is_stale(self, waiting: _Waiting, behind_s: float) -> bool:
-        keeps_time = behind_s <= _FASTEST_LIVE_PACE * (time.monotonic() - waiting.since_s)
-        is_live = self._job.live or (keeps_time and self._job.priority != Priority.RECORDING)
-        return is_live and super()._is_stale(waiting, behind_s)
+    def _is_live(self, video_s: float, took_s: float) -> bool:
+        keeps_time = video_s <= _FASTEST_LIVE_PACE * took_s
+        return self._job.live or (keeps_time and self._job.priority != Priority.RECORDING)
 
     def _take(self) -> _Waiting:
         self._taken.set()

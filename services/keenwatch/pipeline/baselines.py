@@ -11,7 +11,7 @@ from keenwatch.methods.glance import GLANCE
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.windows import Window
 from keenwatch.profiles.calibrations import baseline_key, glance_key, known_baselines
-from keenwatch.stages.messages import EncodeRequest, GlanceRequest
+from keenwatch.stages.messages import EncodeRequest
 from keenwatch.stages.reasoner import raw_margins
 
 _UNKNOWN_SPREAD = 1.0
@@ -65,7 +65,7 @@ class Baselines:
                 start = replace(nearest[name], centre=nearest[name].centre + margin - without_words[name])
             running[name] = RunningBaseline(start, policy.adaptation)
         if glance and GLANCE not in running:
-            (margin,) = await job.stages.encoder.glance([GlanceRequest(first.spread(glance.frames), job.priority)])
+            margin = await job.glance(first, job.priority)
             running[GLANCE] = RunningBaseline(Baseline(margin, _GLANCE_SPREAD), policy.adaptation)
 
         # What a camera has learned holds for as long as its question does, unless it has been calibrated anew.

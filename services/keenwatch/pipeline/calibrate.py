@@ -15,7 +15,6 @@ from keenwatch.pipeline.stages import Stages
 from keenwatch.profiles.calibrations import Calibration, baseline_key, glance_key, known_baselines
 from keenwatch.profiles.camera import Camera
 from keenwatch.profiles.schema import Profile
-from keenwatch.stages.messages import GlanceRequest
 from keenwatch.stages.reasoner import raw_margins
 
 # A few scenes vary less than the world does, and an alarm level set by their spread would go off at any visitor.
@@ -54,8 +53,7 @@ async def _measure(job: Job, path: Path) -> dict[str, list[float]]:
     async for window in windows_of(job, path):
         if not is_blank(window.shown[-1].thumbnail):
             if glance := profile.glance:
-                request = GlanceRequest(window.spread(glance.frames), Priority.SCORING)
-                margins[glance_key(glance)] += await job.stages.encoder.glance([request])
+                margins[glance_key(glance)].append(await job.glance(window, Priority.SCORING))
             images = await job.embeddings.of(window.shown, Priority.SCORING)
             for frames, questions in by_frames.items():
                 for key, margin in (await raw_margins(reasoner, images[-frames:], questions)).items():

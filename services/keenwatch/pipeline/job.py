@@ -11,12 +11,15 @@ from functools import cached_property
 from typing import Any
 
 from keenwatch.methods.calibration import Learned
+from keenwatch.models.claims import Claim, claiming
 from keenwatch.models.engine import Priority
 from keenwatch.pipeline.checkpoint import Checkpoint, Inheritance
 from keenwatch.pipeline.embeddings import Embeddings
 from keenwatch.pipeline.stages import Stages
+from keenwatch.pipeline.windows import Window
 from keenwatch.profiles.camera import Camera
 from keenwatch.profiles.schema import Profile
+from keenwatch.stages.messages import GlanceRequest
 from keenwatch.telemetry.tracing import Traces, elapsed, traceparent
 from keenwatch.video.pictures import Picture, without_regions
 from keenwatch.video.reader import Frame
@@ -46,12 +49,16 @@ class Job:
     """What a client that pushes frames has said about them."""
     source: str = ""
     """Changes when a camera does."""
+    client: str = ""
+    """The connection that brought it, if any."""
 
     def __post_init__(self) -> None:
         self.embeddings = Embeddings(self.stages.encoder)
         self._steps: asyncio.Queue[Step | None] = asyncio.Queue(_UNREAD_STEPS)
         self._gathering: Step | None = None
         self.priority = Priority.SCORING
+        self.claim = Claim(self.client)
+        """For the window that is being decided. A backlog makes a new one for each."""
         self.inherited = Inheritance()
         """A host that takes a stream over sets it before the first window."""
         self.traces = Traces(self.stream)
@@ -74,6 +81,14 @@ class Job:
         sampling = self.profile.sampling
         return Sampler(1 / sampling.per_second, self.render, by_frames=sampling.by_frames)
 
+    async def glance(self, window: Window, priority: Priority) -> float:
+        """The raw margin."""
+        assert self.profile.glance
+        (margin,) = await self.stages.encoder.glance(
+            [GlanceRequest(window.spread(self.profile.glance.frames), priority)]
+        )
+        return margin
+
     async def emit(self, **kind: Any) -> None:
         cause = pb.Cause(traceparent=traceparent(), arrived_s=_arrived_s.get())
         event = pb.Event(stream=self.stream, cause=cause, **kind)
@@ -94,8 +109,8 @@ class Job:
 
     @contextmanager
     def deciding(self, newest: Sample) -> Iterator[None]:
-        """A decision's trace, which starts when its newest frame arrived."""
-        with self.traces.new("decision", newest.arrived_s):
+        """A decision's trace, which starts when its newest frame arrived. The block ends early if the claim lapses."""
+        with self.traces.new("decision", newest.arrived_s), claiming(self.claim):
             elapsed("decode", newest.arrived_s, newest.decoded_s)
             elapsed("queue", newest.decoded_s, time.time())
             outside = _arrived_s.set(newest.arrived_s)
@@ -120,7 +135,8 @@ class Job:
 
         async def run() -> None:
             try:
-                await work(self)
+                with claiming(Claim(self.client)):
+                    await work(self)
             finally:
                 if not task.cancelling():
                     await self._steps.put(None)

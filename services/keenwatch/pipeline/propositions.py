@@ -13,7 +13,7 @@ from keenwatch.pipeline.baselines import Baselines
 from keenwatch.pipeline.doubt import Doubt
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.windows import Window
-from keenwatch.stages.messages import Ask, GlanceRequest, ScoreRequest
+from keenwatch.stages.messages import Ask, ScoreRequest
 from keenwatch.telemetry.tracing import span
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -99,9 +99,8 @@ class PropositionScorer:
         """A window that is plainly ordinary at a glance is asked only the camera's rules, if it has any."""
         job, raw = self._job, {}
         names: Collection[str] = self._propositions
-        if self._doubt and (glance := job.profile.glance):
-            request = GlanceRequest(window.spread(glance.frames), self._priority)
-            (raw[GLANCE],) = await job.stages.encoder.glance([request])
+        if self._doubt:
+            raw[GLANCE] = await job.glance(window, self._priority)
             if not self._doubt.remains(window, raw[GLANCE], scales[GLANCE], in_incident=self._in_incident):
                 names = job.camera.rules
         if not names:

@@ -55,7 +55,7 @@ class Service:
             fingerprint=hashlib.sha256(repr(inputs).encode()).hexdigest()[:16],
         )
 
-    def job(self, options: pb.StreamOptions) -> Job:
+    def job(self, options: pb.StreamOptions, client: str = "") -> Job:
         if not options.stream:
             raise InputError("the first message needs options.stream")
         if len(options.stream) > MAX_STREAM_NAME:
@@ -65,7 +65,7 @@ class Service:
             profile = profile.model_copy(update={"scorer": enum_word(options, "scorer")})
         camera = self._settings.camera(options.stream).with_options(options)
         live = options.live if options.HasField("live") else None
-        return Job(options.stream, profile, camera, self._stages, options.scores_only, live)
+        return Job(options.stream, profile, camera, self._stages, options.scores_only, live, client=client)
 
     @staticmethod
     def recording(job: Job, path: Path) -> AsyncGenerator[pb.Event, None]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from opentelemetry.trace import SpanKind
 from ray.serve.handle import DeploymentHandle
 
+from keenwatch.models.claims import Claim, Lapsed, claiming, current_claim
 from keenwatch.models.scheduler import batch_sizes
 from keenwatch.serving.hooks import over_grpc
 from keenwatch.serving.resend import answer
@@ -34,12 +35,16 @@ class StageHost:
         tracing.start(type(stage).__name__)
         log_to_stderr()
 
-    async def call(self, method: str, batch: pa.Buffer, traceparent: str) -> tuple[pa.Buffer, list[int]]:
+    async def call(
+        self, method: str, batch: pa.Buffer, traceparent: str, claim: Claim
+    ) -> tuple[pa.Buffer, list[int]] | Lapsed:
         """The results, and the sizes of the model's batches since the last answer."""
         request_type, result_type = _message_types(type(self._stage), method)  # type: ignore[arg-type]
-        with tracing.continued(traceparent), tracing.span(method, SpanKind.SERVER):
+        with tracing.continued(traceparent), tracing.span(method, SpanKind.SERVER), claiming(claim):
             results = await getattr(self._stage, method)(from_bytes(batch, request_type))
             return to_bytes(results, result_type), [batch_sizes.popleft() for _ in range(len(batch_sizes))]
+        assert claim.lapse
+        return claim.lapse  # Serve would log it as an error if it were raised.
 
 
 class _StandIn:
@@ -51,10 +56,15 @@ class _StandIn:
         request_type, result_type = _message_types(self._stage, method)
 
         async def call(requests: Sequence[Any]) -> list[Any]:
-            send = partial(self._call.remote, method, to_bytes(requests, request_type), tracing.traceparent())
+            claim = current_claim()
+            send = partial(self._call.remote, method, to_bytes(requests, request_type), tracing.traceparent(), claim)
             # Outside the context of the request that Serve is answering. Inside a gRPC one, Serve would copy the
             # client's token into each call, and inside an HTTP one it would not unpack the answer.
-            batch, sizes = await asyncio.create_task(answer(send), context=Context())
+            answered = await asyncio.create_task(answer(send), context=Context())
+            if isinstance(answered, Lapsed):
+                raise answered
+            claim.begin()
+            batch, sizes = answered
             for size in sizes:
                 metrics.batch_size.labels(self._stage.__name__).observe(size)
             return from_bytes(batch, result_type)

@@ -38,6 +38,7 @@ _CODES: dict[type[Exception], grpc.StatusCode] = {
 
 class Context(Protocol):
     def invocation_metadata(self) -> Iterable[tuple[str, str]]: ...
+    def peer(self) -> str: ...
     def set_code(self, code: grpc.StatusCode) -> None: ...
     def set_details(self, details: str) -> None: ...
 
@@ -63,7 +64,8 @@ class Servicer:
             first = await anext(requests, pb.AnalyzeFramesRequest())
             batches = self._payloads(first, requests, "frames")
             resume = first.resume if first.HasField("resume") else None
-            async with aclosing(self._system.calls.frames(first.options, batches, resume)) as responses:
+            responses = self._system.calls.frames(first.options, batches, resume, grpc_context.peer())
+            async with aclosing(responses):
                 async for response in responses:
                     yield response
 
@@ -79,7 +81,7 @@ class Servicer:
         with self._status_codes(grpc_context):
             first = await anext(requests, pb.AnalyzeVideoRequest())
             chunks = self._payloads(first, requests, "chunk")
-            async with aclosing(self._system.upload(first.options, chunks)) as events:
+            async with aclosing(self._system.calls.upload(first.options, chunks, grpc_context.peer())) as events:
                 async for event in events:
                     yield pb.AnalyzeVideoResponse(event=event)
 

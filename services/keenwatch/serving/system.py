@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 
 from keenwatch.delivery.courier import Courier
@@ -141,9 +141,6 @@ class System:
                     yield update
         finally:
             self._watchers -= 1
-
-    def upload(self, options: pb.StreamOptions, chunks: AsyncIterator[bytes]) -> AsyncGenerator[pb.Event, None]:
-        return self.calls.upload(options, chunks)
 
     def _own_status(self) -> pb.GetStatusResponse:
         store, status = self.store, pb.GetStatusResponse()
