@@ -7,6 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keenwatch.errors import InputError
+from keenwatch.pipeline.stream import score_windows
+from keenwatch.pipeline.windows import WindowCutter
+from keenwatch.video.sampler import Sample
 from keenwatch_client import Results
 from keenwatch_client.results import enum_word
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -59,6 +62,19 @@ async def test_one_event_is_one_incident_with_one_id():
     assert (first[0], sorted(first)) == ("opened", ["closed", "opened", "reviewed"])
     last = Results(events).incidents[-1]
     assert last.tags and last.boxes and last.snapshots and last.description == "Something happens."
+
+
+async def test_an_incident_is_reviewed_however_many_windows_are_dropped_after_it_opens():
+    job = service().job(pb.StreamOptions(stream="door"))
+    samples = [Sample(index, index / 2, index, image) for index, image in enumerate(pictures([3] + [-3] * 30))]
+
+    async def windows():
+        for window in filter(None, map(WindowCutter(job.profile).push, samples)):
+            if not 2 < window.end_s < 56:
+                yield window
+
+    results = Results([event async for event in job.events(lambda job: score_windows(job, windows(), patient=False))])
+    assert spans(results) == [(0, 2, "confirmed")]
 
 
 async def test_a_strong_incident_is_confirmed_without_a_second_look():

@@ -83,7 +83,7 @@ class Desk:
     async def step(self, scored: Scored) -> None:
         self._now_s = scored.window.end_s
         self._recent.append(scored)
-        while self._recent[0].window.end_s < self._now_s - self._horizon_s:
+        while self._recent[0].window.end_s < self._kept_since_s:
             self._recent.popleft()
         opened, closed = self._tracker.step(scored.window.start_s, self._now_s, scored.scores[self._channel])
         if opened:
@@ -116,10 +116,12 @@ class Desk:
             self._reviews.task_done()
 
     @property
-    def _horizon_s(self) -> float:
-        """Enough to hold every stretch since the last review."""
+    def _kept_since_s(self) -> float:
+        """Enough to hold every stretch since the last review, however many windows have been dropped since."""
         stretch_s = self._settings.stretch_s
-        return 2 * stretch_s + self._job.profile.incidents.hold_s if self._current else stretch_s
+        if self._current is None:
+            return self._now_s - stretch_s
+        return min(self._now_s - 2 * stretch_s - self._job.profile.incidents.hold_s, self._reviewed_s)
 
     def _resume(self, announced: pb.Incident) -> None:
         checkpoint = self._job.inherited.checkpoint
