@@ -71,6 +71,7 @@ def test_streams_and_incidents_outlive_each_kind_of_replica(tmp_path, postgres, 
             wait_for(lambda: sum(update.get("change") == "opened" for update in receiver.updates) == 2)
             for stage in ("Localizer", "Describer", "Encoder", "Reasoner"):
                 survive(f"the {stage}", *server.replicas(stage))
+            survive("Serve's proxy", *(p.pid for p in server.processes() if "ProxyActor" in p.name()))
             killed_s = time.time()
             survive("the camera's Coordinator", owner_of(camera, server).pid)
             wait_for(lambda: len(server.replicas("Coordinator")) == 2)
