@@ -59,7 +59,8 @@ def backend_for(settings: Settings) -> AbstractAsyncContextManager[Backend]:
         return _connected(settings)
     tracing.start("analyze")
     profile = settings.resolved_profile()
-    return _in_process(Service(settings, profile, local_stages(profile)))
+    needed = profile.model_copy(update={"glance": None}) if profile.scorer == "captions" else profile
+    return _in_process(Service(settings, profile, local_stages(needed)))
 
 
 @asynccontextmanager
