@@ -11,6 +11,7 @@ import math
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -90,13 +91,14 @@ async def camera(address: str, index: int, jpegs: Iterator[bytes], every_s: floa
         ]
 
 
-def gigabytes(server: Server) -> float:
-    """Proportional set size, which counts a page that processes share once."""
-    total = 0
+def gigabytes(server: Server) -> Counter[str]:
+    """By process title. Proportional set size, which counts a page that processes share once."""
+    sizes: Counter[str] = Counter()
     for process in server.processes():
         with suppress(psutil.Error):
-            total += process.memory_full_info().pss
-    return total / 1e9
+            title = " ".join(process.cmdline()).partition(" ")[0].rpartition(":")[2]
+            sizes[Path(title).stem] += process.memory_full_info().pss / 1e9
+    return sizes
 
 
 async def memory_by_row(server: Server, seconds: float) -> list[float]:
@@ -107,8 +109,9 @@ async def memory_by_row(server: Server, seconds: float) -> list[float]:
         for sample in range(samples):
             await asyncio.sleep(started + seconds * (row + (sample + 1) / samples) / ROWS - time.monotonic())
             sizes.append(await asyncio.to_thread(gigabytes, server))
-        rows.append(float(np.median(sizes)))
-        print(f"{seconds * (row + 1) / ROWS / 60:5.1f} min: {rows[-1]:.3f} GB", flush=True)
+        rows.append(float(np.median([size.total() for size in sizes])))
+        parts = ", ".join(f"{name} {np.median([size[name] for size in sizes]):.3f}" for name in sorted(sizes[-1]))
+        print(f"{seconds * (row + 1) / ROWS / 60:5.1f} min: {rows[-1]:.3f} GB ({parts})", flush=True)
     return rows
 
 
@@ -148,7 +151,10 @@ async def soak(server: Server, seconds: float, cameras: int | None) -> bool:
         memory_by_row(server, seconds),
         *(camera(server.address, n, unique_jpegs(scenes, n), info.sample_every_s, seconds) for n in range(cameras)),
     )
-    # A window waits until it is stale, then for a turn of every camera in the Encoder, and again in the Reasoner.
+    async with AsyncClient(server.address) as client:
+        incidents = [each.incident async for each in client.incidents() if each.stream.name.startswith("camera-")]
+    print(f"{len(incidents)} incidents, of which {sum(bool(each.description) for each in incidents)} were described")
+    # A window waits until it is stale, then for at most a turn of every camera in the Encoder and in the Reasoner.
     return judge(memory, runs, seconds, Live().max_delay_s + 2 * cameras * decision_s)
 
 
