@@ -11,7 +11,7 @@ import grpc
 from keenwatch.cli.connection import connection_to, reason
 from keenwatch.errors import InputError, LimitError
 from keenwatch.pipeline.service import Service
-from keenwatch.pipeline.stages import local_stages
+from keenwatch.pipeline.stages import local_stages, stages_without_glance
 from keenwatch.settings import Settings
 from keenwatch.telemetry import tracing
 from keenwatch_client import AsyncClient
@@ -59,8 +59,8 @@ def backend_for(settings: Settings) -> AbstractAsyncContextManager[Backend]:
         return _connected(settings)
     tracing.start("analyze")
     profile = settings.resolved_profile()
-    needed = profile.model_copy(update={"glance": None}) if profile.scorer == "captions" else profile
-    return _in_process(Service(settings, profile, local_stages(needed)))
+    stages = stages_without_glance(profile) if profile.scorer == "captions" else local_stages(profile)
+    return _in_process(Service(settings, profile, stages))
 
 
 @asynccontextmanager

@@ -35,13 +35,13 @@ class IncidentTracker:
         """The episode that this decision opened, and the one that it closed."""
         self._unseen_s += max(0, start_s - self._last_end_s)
         self._last_end_s = end_s
-        if self.open is None or score > self._hysteresis.sustain:
-            self._unseen_s = 0
         if self.open is None:
+            self._unseen_s = 0
             if score > 0:
                 self.open = Episode(start_s, end_s, end_s, score)
             return self.open, None
         if score > self._hysteresis.sustain:
+            self._unseen_s = 0
             self.open.end_s = end_s
             self.open.peak = max(self.open.peak, score)
         elif end_s - self.open.end_s - self._unseen_s >= self._hysteresis.hold_s - 1e-6:

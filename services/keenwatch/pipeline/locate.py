@@ -8,7 +8,7 @@ from keenwatch.errors import InputError
 from keenwatch.methods.boxes import Box
 from keenwatch.pipeline.job import Job
 from keenwatch.pipeline.rewind import Rewind
-from keenwatch.pipeline.stages import local_stages
+from keenwatch.pipeline.stages import stages_without_glance
 from keenwatch.settings import load_settings
 from keenwatch.stages.messages import LocateRequest
 
@@ -21,7 +21,7 @@ def locate_annotated(
     """For each video, its times and its tags: a box for each time."""
     settings = load_settings(profile=profile, model=model)
     resolved = settings.resolved_profile()
-    stages = local_stages(resolved.model_copy(update={"glance": None}))  # Nothing is scored here.
+    stages = stages_without_glance(resolved)
 
     async def locate_all() -> list[list[Box | None]]:
         return [

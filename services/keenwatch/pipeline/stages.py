@@ -68,6 +68,11 @@ def build_sight(name: str | None, models: Models, load: Loader, encoder: Encoder
     return Sight(Encoder(engine), Reasoner(engine), shared=False)
 
 
+def stages_without_glance(profile: Profile) -> Stages:
+    """For work that never glances, so that the glance's model is not loaded."""
+    return local_stages(profile.model_copy(update={"glance": None}))
+
+
 def local_stages(profile: Profile, load: Loader | None = None, matcher: Matcher | None = None) -> Stages:
     models = profile.models
     load = load or loader(models)
