@@ -15,14 +15,14 @@ from typing import Any
 import yaml
 
 from footage import FOOTAGE, LABELS, cached_stages, is_for_choosing
+from keenwatch.analysis.service import Service
+from keenwatch.config.settings import load_settings
 from keenwatch.evaluation.incidents import read_alarms
 from keenwatch.evaluation.labels import read_labels
 from keenwatch.evaluation.report import report_scores
 from keenwatch.evaluation.results import read_results
 from keenwatch.evaluation.videos import pair_videos
 from keenwatch.outputs.folder import OutputFolder
-from keenwatch.pipeline.service import Service
-from keenwatch.settings import load_settings
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 FITTING_TAGS = {

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from keenwatch.methods.routing import due
-from keenwatch.models.engine import Question
+from keenwatch.config.profile import Profile
+from keenwatch.core.methods.routing import due
+from keenwatch.core.questions import Question
 from keenwatch.models.hub import fetch
-from keenwatch.profiles.schema import Profile
 from keenwatch.video.pictures import Picture
 
 

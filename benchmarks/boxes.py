@@ -10,11 +10,11 @@ import numpy as np
 
 from accuracy import FITTING_TAGS
 from footage import FOOTAGE, LABELS, cached_stages, is_for_choosing
+from keenwatch.analysis.job import Job
+from keenwatch.analysis.recordings.locate import locate_frames
+from keenwatch.config.settings import load_settings
+from keenwatch.core.tables import read_table
 from keenwatch.evaluation.tiou import LocatedFrame, measure_tiou
-from keenwatch.pipeline.job import Job
-from keenwatch.pipeline.locate import locate_frames
-from keenwatch.settings import load_settings
-from keenwatch.tables import read_table
 from keenwatch.video.reader import VideoFile
 from keenwatch.video.writer import write_video
 

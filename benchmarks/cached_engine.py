@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keenwatch.models.engine import Embedding, Engine, Matcher, Priority, Prompt, Question
+from keenwatch.core.priorities import Priority
+from keenwatch.core.questions import Question
+from keenwatch.models.engine import Embedding, Engine, Matcher, Prompt
 
 
 def _digest(array: NDArray[Any]) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from footage import FOOTAGE, LABELS, cached_stages, is_for_choosing
-from keenwatch.pipeline.service import Service
-from keenwatch.settings import load_settings
+from keenwatch.analysis.service import Service
+from keenwatch.config.settings import load_settings
 from keenwatch.video.pictures import Picture
 from keenwatch.video.reader import VideoFile
 from keenwatch_client import Frame, Results

@@ -18,8 +18,8 @@ from browsing import chromium, until, visiting
 from sqlalchemy import insert
 
 from cameras import jpeg_part
-from keenwatch.serving.data import prepared
-from keenwatch.settings import load_settings
+from keenwatch.config.settings import load_settings
+from keenwatch.coordinator.data_folder import prepared
 from keenwatch.store import schema
 from keenwatch.store.database import Database
 from keenwatch.store.streams import camera_stream, remember

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from cached_engine import CachedEngine, CachedMatcher
-from keenwatch.pipeline.stages import Stages, load_glance, loader, local_stages
-from keenwatch.profiles.calibrations import glance_key
-from keenwatch.profiles.schema import Profile
-from keenwatch.tables import read_table
+from keenwatch.config.calibrations import glance_key
+from keenwatch.config.profile import Profile
+from keenwatch.core.tables import read_table
+from keenwatch.stages.building import Stages, load_glance, loader, local_stages
 
 FOOTAGE = Path(os.environ["KEENWATCH_TEST_DATA"]) / "footage"
 BUSY = FOOTAGE / "ucf/Shoplifting039_x264.mp4"

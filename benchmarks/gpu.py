@@ -21,7 +21,8 @@ sys.path.extend(str(Path(__file__).resolve().parents[1] / folder) for folder in 
 import tiny_models
 from gpu_baseline import baseline_margins
 from gpu_workload import ALWAYS, DECISION_PERIOD_S, PROFILES, SPECIALIST, Window
-from keenwatch.models.engine import Embedding, Engine, ModelInfo, Priority
+from keenwatch.core.priorities import Priority
+from keenwatch.models.engine import Embedding, Engine, ModelInfo
 from keenwatch.models.qwen import Qwen
 from keenwatch.models.transformers_engine import TransformersEngine
 from keenwatch.models.vllm_engine import VllmEngine

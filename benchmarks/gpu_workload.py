@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from keenwatch.models.engine import Question
+from keenwatch.core.questions import Question
 
 SPECIALIST_RATE = 0.565  # The paper's, for each window. Random weights would route at random.
 DECISION_PERIOD_S = 2

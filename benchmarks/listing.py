@@ -17,8 +17,8 @@ from typing import Any
 
 from sqlalchemy import Connection, func, insert, select, text
 
-from keenwatch.serving.data import prepared
-from keenwatch.settings import load_settings
+from keenwatch.config.settings import load_settings
+from keenwatch.coordinator.data_folder import prepared
 from keenwatch.store import schema
 from keenwatch.store.database import Database
 from keenwatch.store.streams import camera_stream, remember

@@ -18,6 +18,8 @@ from typing import Any
 
 import polars as pl
 
+from keenwatch.core.methods.intratr import is_doubtful, smooth, stretch_length, suspicious_stretch
+from keenwatch.core.methods.tags import parse_tags
 from keenwatch.evaluation.descriptions import measure_descriptions
 from keenwatch.evaluation.frames import pool_frames
 from keenwatch.evaluation.labels import read_labels
@@ -25,8 +27,6 @@ from keenwatch.evaluation.references import Described
 from keenwatch.evaluation.results import read_results
 from keenwatch.evaluation.tiou import Corners, LocatedFrame, measure_tiou
 from keenwatch.evaluation.videos import pair_videos
-from keenwatch.methods.intratr import is_doubtful, smooth, stretch_length, suspicious_stretch
-from keenwatch.methods.tags import parse_tags
 
 CLIP_FRAMES = 16
 MIN_STRETCH_FRAMES = 300

@@ -22,7 +22,7 @@ import psutil
 from PIL import Image
 
 from footage import ALARMING, BUSY
-from keenwatch.settings import Live
+from keenwatch.config.settings import Live
 from keenwatch.video.pictures import to_jpeg
 from keenwatch.video.reader import VideoFile
 from keenwatch_client import AsyncClient, Frame

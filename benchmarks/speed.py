@@ -10,12 +10,12 @@ import torch
 
 from baseline import Baseline
 from footage import BUSY
-from keenwatch.pipeline.job import Job
-from keenwatch.pipeline.recording import windows_of
-from keenwatch.pipeline.service import Service
-from keenwatch.pipeline.stages import local_stages
-from keenwatch.profiles.loading import load_profile
-from keenwatch.settings import load_settings
+from keenwatch.analysis.job import Job
+from keenwatch.analysis.recordings.recording import windows_of
+from keenwatch.analysis.service import Service
+from keenwatch.config.loading import load_profile
+from keenwatch.config.settings import load_settings
+from keenwatch.stages.building import local_stages
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 MODEL = load_profile("cpu").models.scoring

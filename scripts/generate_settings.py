@@ -9,8 +9,8 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
-from keenwatch.profiles.camera import Camera
-from keenwatch.settings import Replicas, Settings
+from keenwatch.config.camera import Camera
+from keenwatch.config.settings import Replicas, Settings
 
 PAGE = Path(__file__).parent.parent / "docs/settings-reference.md"
 INTRODUCTION = """# Every setting

@@ -21,8 +21,8 @@ def shared():
 @pytest.fixture(scope="session")
 def smolvlm():
     """The real model in float32, loaded once."""
+    from keenwatch.config.loading import load_profile
     from keenwatch.models.loading import load_engine
-    from keenwatch.profiles.loading import load_profile
 
     return load_engine(load_profile("cpu").models.scoring, "float32")
 

@@ -16,12 +16,12 @@ import av
 import grpc
 import pytest
 
-from keenwatch.errors import InputError
-from keenwatch.profiles.loading import merged
-from keenwatch.serving.data import prepared
-from keenwatch.serving.door import Door
-from keenwatch.serving.servicer import Servicer
-from keenwatch.serving.system import System
+from keenwatch.api.servicer import Servicer
+from keenwatch.config.loading import merged
+from keenwatch.coordinator.data_folder import prepared
+from keenwatch.coordinator.system import System
+from keenwatch.core.errors import InputError
+from keenwatch.serving.ports import PublicPorts
 from keenwatch_client import AsyncClient
 from keenwatch_client.results import enum_word
 from keenwatch_client.updates import update_json
@@ -159,17 +159,17 @@ async def hosted(data, engine=None, quick=True, **options):
     scripted = service(engine, data=data, **options)
     settings = scripted._settings
     with prepared(settings):
-        system, door = System(settings, scripted), Door.of(settings)
-        servicer, server = Servicer(system), grpc.aio.server(interceptors=door.interceptors)
+        system, ports = System(settings, scripted), PublicPorts.of(settings)
+        servicer, server = Servicer(system), grpc.aio.server(interceptors=ports.interceptors)
         names = pb.DESCRIPTOR.services_by_name["KeenwatchService"].methods_by_name
         calls = SimpleNamespace(**{name: _as_serve_calls_it(getattr(servicer, name)) for name in names})
         add_KeenwatchServiceServicer_to_server(calls, server)
-        door.open_on(server)
+        ports.open_on(server)
         await system.start()
         await server.start()
         try:
-            async with AsyncClient(door.address, token=options.get("token"), ca=settings.server_ca) as client:
-                yield Host(system, client, door.address)
+            async with AsyncClient(ports.address, token=options.get("token"), ca=settings.server_ca) as client:
+                yield Host(system, client, ports.address)
             system.check()
         finally:
             await server.stop(None)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 import transformers as hf
 
-from keenwatch.models.engine import Question
+from keenwatch.core.questions import Question
 
 QUESTIONS = [
     Question("Is the current event Normal or Abnormal?\nA. Normal\nB. Abnormal", ("A", "B")),

@@ -136,7 +136,7 @@ def serving(folder, *arguments, traced=False, env=None, port=None, program=KEENW
 
 def scripted_program(folder, settings=None, **stages):
     """The command, and the options of `serve`, that put scripted engines behind a real server."""
-    from keenwatch.profiles.loading import merged
+    from keenwatch.config.loading import merged
     from scripted import PLAIN
 
     (model := folder / "scripted").mkdir(exist_ok=True)  # A folder, so that nothing is downloaded.

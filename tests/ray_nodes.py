@@ -46,7 +46,7 @@ def two_nodes():
 
 
 if __name__ == "__main__":
-    from keenwatch.isolation import LOOPBACK, isolate_ray
+    from keenwatch.core.isolation import LOOPBACK, isolate_ray
     from keenwatch.serving.environment import tune_node
 
     isolate_ray(Path(sys.argv[1]))

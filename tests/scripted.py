@@ -4,11 +4,11 @@ import asyncio
 
 import numpy as np
 
+from keenwatch.analysis.service import Service
+from keenwatch.config.loading import merged
+from keenwatch.config.settings import load_settings
 from keenwatch.models.engine import Embedding, ModelInfo
-from keenwatch.pipeline.service import Service
-from keenwatch.pipeline.stages import local_stages
-from keenwatch.profiles.loading import merged
-from keenwatch.settings import load_settings
+from keenwatch.stages.building import local_stages
 from keenwatch.video.writer import write_video
 from keenwatch_client import Frame, Results
 from keenwatch_client.frames import to_ipc

@@ -5,8 +5,8 @@ import hmac
 import pytest
 
 from hosted import eventually, hosted
-from keenwatch.errors import InputError
-from keenwatch.settings import load_settings
+from keenwatch.config.settings import load_settings
+from keenwatch.core.errors import InputError
 from peers import Receiver, Subscriber, WebServer, respond
 
 NOWHERE = "rtsp://127.0.0.1:1/"

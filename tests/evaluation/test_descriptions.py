@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.evaluation import descriptions, judge
 
 TEXT = "a man falls on the floor"

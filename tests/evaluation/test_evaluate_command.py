@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 
 
 def test_reports_the_completed_alignment_first(study):

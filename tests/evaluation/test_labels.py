@@ -1,6 +1,6 @@
 import pytest
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.evaluation.labels import Label, read_labels
 
 HEADER = "video,label,start_s,end_s\n"

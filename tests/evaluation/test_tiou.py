@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.evaluation.tiou import iou
 
 
@@ -28,7 +28,9 @@ def test_runs_the_localizer_on_every_annotated_frame_with_the_videos_tags(study,
         left_half = {"x1": 0, "y1": 0, "x2": 0.5, "y2": 1}
         return [[SimpleNamespace(**left_half, confidence=0.5), SimpleNamespace(**left_half, confidence=0.49), None]]
 
-    monkeypatch.setitem(sys.modules, "keenwatch.pipeline.locate", SimpleNamespace(locate_annotated=locate_annotated))
+    monkeypatch.setitem(
+        sys.modules, "keenwatch.analysis.recordings.locate", SimpleNamespace(locate_annotated=locate_annotated)
+    )
     Path("fall.mp4").touch()
     study.write_scores({"fall.mp4": [0.0, 1.0], "calm.mp4": [0.0]}, tags=["a fall"])
     write_boxes("a/fall,3,0,0,1,1", "a/fall,2,0,0,1,1", "a/fall,2.5,0,0,1,1")

@@ -7,10 +7,12 @@ from functools import cache
 import numpy as np
 import pytest
 
-from keenwatch.errors import InputError
-from keenwatch.methods.grounding import BOX_SCHEMA
+from keenwatch.core.errors import InputError
+from keenwatch.core.methods.grounding import BOX_SCHEMA
+from keenwatch.core.priorities import Priority
+from keenwatch.core.questions import Question
 from keenwatch.models import transformers_engine
-from keenwatch.models.engine import Embedding, Priority, Prompt, Question
+from keenwatch.models.engine import Embedding, Prompt
 from keenwatch.models.loading import load_engine
 from keenwatch.models.transformers_engine import TransformersEngine
 from plain_model import QUESTIONS, PlainModel, assert_same_logits, pictures

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
+from keenwatch.core.priorities import Priority
 from keenwatch.models import memory
-from keenwatch.models.engine import Priority
 from keenwatch.models.loading import load_engine
 from plain_model import QUESTIONS, PlainModel, assert_same_logits, pictures
 

@@ -7,20 +7,20 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 from hosted import eventually
 from keenwatch.models import turns
-from keenwatch.models.claims import Claim, claiming
 from keenwatch.models.scheduler import Scheduler
+from keenwatch.models.tickets import QueueTicket, holding
 
 
 async def run_after_a_wait(calls, cancel=(), max_batch=2):
-    """The batches that ran and each call's outcome, for (priority, item, claim if any) calls that all wait together."""
+    """The batches that ran and each outcome, for (priority, item, ticket if any) calls that all wait together."""
     scheduler, release, batches = Scheduler(), threading.Event(), []
 
     def invert(items):
         batches.append(items)
         return [1 / item for item in items]
 
-    async def call(priority, item, claim=None):
-        with claiming(claim or Claim()):
+    async def call(priority, item, ticket=None):
+        with holding(ticket or QueueTicket()):
             return await scheduler.run(priority, invert, item, max_batch)
 
     hold = asyncio.create_task(scheduler.run(-1, lambda _: [release.wait()], None))
@@ -52,17 +52,17 @@ async def test_a_failing_call_spares_its_batch():
 
 
 async def test_equals_go_in_the_order_of_their_claims():
-    calls = [(1, 1), (1, 2, Claim(since_s=20)), (1, 3, Claim(since_s=10)), (0, 4)]
+    calls = [(1, 1), (1, 2, QueueTicket(since_s=20)), (1, 3, QueueTicket(since_s=10)), (0, 4)]
     assert (await run_after_a_wait(calls, max_batch=1))[0] == [[4], [3], [2], [1]]
 
 
 async def test_a_decision_that_is_under_way_is_finished_before_more_urgent_work():
-    begun = Claim(since_s=20)
-    calls = [(1, 1, begun), (1, 2, begun), (0, 3, Claim(since_s=10))]
+    begun = QueueTicket(since_s=20)
+    calls = [(1, 1, begun), (1, 2, begun), (0, 3, QueueTicket(since_s=10))]
     scheduler, ran, release = Scheduler(), [], threading.Event()
 
-    async def call(priority, item, claim):
-        with claiming(claim):
+    async def call(priority, item, ticket):
+        with holding(ticket):
             await scheduler.run(priority, lambda items: [(ran.extend(items), release.wait())], item)
 
     first = asyncio.create_task(call(*calls[0]))
@@ -76,22 +76,24 @@ async def test_a_decision_that_is_under_way_is_finished_before_more_urgent_work(
 
 async def test_no_client_goes_twice_running_while_another_waits_but_cameras_do():
     clients = ["flood"] * 4 + ["other", "", ""]
-    batches, _ = await run_after_a_wait([(1, n, Claim(each)) for n, each in enumerate(clients, 1)], max_batch=1)
+    batches, _ = await run_after_a_wait([(1, n, QueueTicket(each)) for n, each in enumerate(clients, 1)], max_batch=1)
     assert batches == [[1], [5], [2], [6], [3], [7], [4]]
-    batches, _ = await run_after_a_wait([(1, n, Claim(each)) for n, each in enumerate(["", "", "other"], 1)], (), 1)
+    batches, _ = await run_after_a_wait(
+        [(1, n, QueueTicket(each)) for n, each in enumerate(["", "", "other"], 1)], (), 1
+    )
     assert batches == [[1], [2], [3]]
 
 
 async def test_a_lapsed_call_never_runs_and_only_the_first_in_line_is_told_that_it_was_next():
-    claims = [Claim(lapses_s=time.time() + patience_s) for patience_s in (-1, -1, 600)]
-    batches, results = await run_after_a_wait([(1, n, claim) for n, claim in enumerate(claims, 2)])
+    tickets = [QueueTicket(lapses_s=time.time() + patience_s) for patience_s in (-1, -1, 600)]
+    batches, results = await run_after_a_wait([(1, n, ticket) for n, ticket in enumerate(tickets, 2)])
     assert (batches, results) == ([[4]], [None, None, 0.25])
-    assert [claim.lapse and claim.lapse.was_next for claim in claims] == [True, False, None]
+    assert [ticket.lapse and ticket.lapse.was_next for ticket in tickets] == [True, False, None]
 
 
 async def test_work_that_has_begun_does_not_lapse(monkeypatch):
-    scheduler, claim, steps = Scheduler(), Claim(lapses_s=time.time() + 600), []
-    with claiming(claim):
+    scheduler, ticket, steps = Scheduler(), QueueTicket(lapses_s=time.time() + 600), []
+    with holding(ticket):
         steps.append(await scheduler.run(1, list, "first"))
         monkeypatch.setattr(time, "time", lambda: 1e12)
         steps.append(await scheduler.run(1, list, "second"))

@@ -5,11 +5,11 @@ import pytest
 import torch
 from transformers import AutoModel, AutoProcessor
 
-from keenwatch.errors import InputError
+from keenwatch.config.loading import load_profile
+from keenwatch.core.errors import InputError
+from keenwatch.core.priorities import Priority
 from keenwatch.models import hub, siglip
-from keenwatch.models.engine import Priority
 from keenwatch.models.loading import load_matcher
-from keenwatch.profiles.loading import load_profile
 from keenwatch.video.drawn import house_fire
 
 MODEL = load_profile("cpu").glance.model

@@ -3,10 +3,10 @@ import pytest
 import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from keenwatch.models.engine import Priority
+from keenwatch.config.loading import load_profile
+from keenwatch.core.priorities import Priority
 from keenwatch.models.hub import fetch
 from keenwatch.models.loading import load_engine
-from keenwatch.profiles.loading import load_profile
 from keenwatch.video.drawn import house_fire
 
 

@@ -6,9 +6,10 @@ from importlib.util import find_spec
 
 import pytest
 
-from keenwatch.errors import InputError
-from keenwatch.methods.grounding import BOX_SCHEMA
-from keenwatch.models.engine import Embedding, Priority, Prompt
+from keenwatch.core.errors import InputError
+from keenwatch.core.methods.grounding import BOX_SCHEMA
+from keenwatch.core.priorities import Priority
+from keenwatch.models.engine import Embedding, Prompt
 from keenwatch.models.loading import load_engine
 from keenwatch.models.vllm_engine import MATCH_UNIT
 from plain_model import QUESTIONS, assert_same_logits, pictures

@@ -10,12 +10,12 @@ from PIL import Image
 
 from cameras import HttpCamera
 from hosted import hosted, refusal
-from keenwatch import limits
-from keenwatch.errors import InputError
-from keenwatch.live.reader import read_camera
-from keenwatch.serving.data import prepared
-from keenwatch.serving.door import Door
-from keenwatch.settings import Live, load_settings
+from keenwatch.config.settings import Live, load_settings
+from keenwatch.coordinator.data_folder import prepared
+from keenwatch.core import limits
+from keenwatch.core.errors import InputError
+from keenwatch.serving.ports import PublicPorts
+from keenwatch.video.camera import read_camera
 from keenwatch_client import AsyncClient, Frame
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 from peers import Site
@@ -45,15 +45,15 @@ async def test_with_tls_a_plain_or_untrusting_client_gets_nowhere(tmp_path):
             async with AsyncClient(address) as client:
                 assert (await refusal(client.info()))[0] == "UNAVAILABLE"
     with pytest.raises(InputError, match="tls: not a PEM certificate"):
-        Door.of(load_settings(tls={"certificate": pem, "key": ca}))
+        PublicPorts.of(load_settings(tls={"certificate": pem, "key": ca}))
 
 
 def test_the_default_is_loopback_and_anywhere_else_needs_a_token():
-    assert Door.of(load_settings()).address == "127.0.0.1:50051"
+    assert PublicPorts.of(load_settings()).address == "127.0.0.1:50051"
     for host in ("0.0.0.0", "::"):
         with pytest.raises(InputError, match="needs a token"):
-            Door.of(load_settings(host=host))
-        assert Door.of(load_settings(host=host, token=TOKEN)).interceptors
+            PublicPorts.of(load_settings(host=host))
+        assert PublicPorts.of(load_settings(host=host, token=TOKEN)).interceptors
     with pytest.raises(InputError, match="token: expected 16"):
         load_settings(token="short")
 

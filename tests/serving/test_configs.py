@@ -13,12 +13,12 @@ import pytest
 import yaml
 from ray.serve.schema import ServeDeploySchema
 
-from keenwatch.errors import InputError
+from keenwatch.config.settings import load_settings
+from keenwatch.core.errors import InputError
 from keenwatch.serving.builder import build
 from keenwatch.serving.environment import SERVE
 from keenwatch.serving.placement import why_one_node
 from keenwatch.serving.proxy import add_services
-from keenwatch.settings import load_settings
 from keenwatch_client import Client
 from peers import wait_for
 from processes import free_port, is_loopback, kill_all, listeners, outward_calls, under_strace

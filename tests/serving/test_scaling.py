@@ -12,8 +12,8 @@ from contextlib import contextmanager
 import pytest
 
 from cameras import HttpCamera
-from keenwatch.errors import InputError
-from keenwatch.settings import load_settings
+from keenwatch.config.settings import load_settings
+from keenwatch.core.errors import InputError
 from keenwatch_client import Client, Frame
 from peers import wait_for
 from processes import scored_since, scripted_serving

@@ -8,8 +8,8 @@ import grpc
 import pytest
 
 from cameras import HttpCamera
+from keenwatch.config.settings import load_settings
 from keenwatch.serving.placement import why_one_node
-from keenwatch.settings import load_settings
 from keenwatch_client import Client
 from peers import wait_for
 from processes import (

@@ -11,9 +11,9 @@ import pytest
 
 import scripted
 import tiny_models
-from keenwatch.pipeline.service import Service
-from keenwatch.pipeline.stages import local_stages
-from keenwatch.settings import load_settings
+from keenwatch.analysis.service import Service
+from keenwatch.config.settings import load_settings
+from keenwatch.stages.building import local_stages
 from processes import free_port
 
 pytestmark = pytest.mark.skipif(not find_spec("vllm"), reason="vLLM is not installed")
@@ -54,7 +54,7 @@ def serve_and_ask(folder):
 
         from ray import serve
 
-        from keenwatch.pipeline.stages import loader
+        from keenwatch.stages.building import loader
 
         @serve.deployment(ray_actor_options={"num_cpus": 0})
         class Probe:

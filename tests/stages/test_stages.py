@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 
-from keenwatch.methods.boxes import Box
-from keenwatch.methods.calibration import Scale
-from keenwatch.methods.routing import Condition
-from keenwatch.models.engine import Embedding, Priority, Question
-from keenwatch.pipeline.stages import local_stages
-from keenwatch.profiles.loading import load_profile
+from keenwatch.config.loading import load_profile
+from keenwatch.core.methods.boxes import Box
+from keenwatch.core.methods.calibration import Scale
+from keenwatch.core.methods.routing import Condition
+from keenwatch.core.priorities import Priority
+from keenwatch.core.questions import Question
+from keenwatch.models.engine import Embedding
 from keenwatch.stages.arrow import from_bytes, to_bytes
+from keenwatch.stages.building import local_stages
 from keenwatch.stages.messages import Ask, LocateRequest, RateRequest, ScoreRequest, Shot, ShowRequest
 from keenwatch.stages.reasoner import Reasoner
 from scripted import ScriptedEngine, picture

@@ -10,8 +10,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select, text
 
-from keenwatch.errors import CursorError, InputError, LimitError
-from keenwatch.settings import Retention
+from keenwatch.config.settings import Retention
+from keenwatch.core.errors import CursorError, InputError, LimitError
 from keenwatch.store import cameras, decisions, evidence, incidents, log, schema
 from keenwatch.store.retention import sweep
 from keenwatch.store.streams import call_stream, camera_stream

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 from PIL import Image
 
-from keenwatch.errors import InputError, LimitError
-from keenwatch.methods.boxes import WHOLE
+from keenwatch.core.errors import InputError, LimitError
+from keenwatch.core.methods.boxes import WHOLE
 from keenwatch.stages.arrow import from_bytes, to_bytes
 from keenwatch.video.pictures import Picture, thumbnail, to_jpeg, without_regions
 from keenwatch.video.pushed import PushedFrames

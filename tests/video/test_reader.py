@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import scripted
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.video.reader import VideoFile
 from keenwatch.video.sampler import Sampler
 from keenwatch.video.writer import write_video

@@ -17,7 +17,7 @@ from keenwatch.cli.options import (
     Videos,
     named_rules,
 )
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 
 
 class Scorer(StrEnum):
@@ -46,7 +46,7 @@ def analyze(
 ) -> None:
     """Analyse recordings: decisions, incidents and a report."""
     from keenwatch.cli.batch import run_batch
-    from keenwatch.settings import load_settings
+    from keenwatch.config.settings import load_settings
 
     settings = load_settings(
         config,

@@ -8,12 +8,12 @@ from typing import Any, Protocol
 
 import grpc
 
+from keenwatch.analysis.service import Service
 from keenwatch.cli.connection import connection_to, reason
-from keenwatch.errors import InputError, LimitError
-from keenwatch.pipeline.service import Service
-from keenwatch.pipeline.stages import local_stages, stages_without_glance
-from keenwatch.settings import Settings
-from keenwatch.telemetry import tracing
+from keenwatch.config.settings import Settings
+from keenwatch.core.errors import InputError, LimitError
+from keenwatch.core.telemetry import tracing
+from keenwatch.stages.building import local_stages, stages_without_glance
 from keenwatch_client import AsyncClient
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 

@@ -12,10 +12,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from keenwatch.cli.backends import Backend, backend_for
-from keenwatch.errors import InputError
+from keenwatch.config.settings import Settings
+from keenwatch.core.errors import InputError
 from keenwatch.outputs.folder import OutputFolder, Part
 from keenwatch.outputs.views import clock
-from keenwatch.settings import Settings
 from keenwatch.video.reader import VideoFile
 from keenwatch.video.search import find_videos
 from keenwatch_client import Results

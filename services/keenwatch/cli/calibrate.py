@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from keenwatch.cli.options import Config, ModelName, ProfileName, Videos
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 
 
 def calibrate(
@@ -22,9 +22,9 @@ def calibrate(
     from rich.console import Console
     from rich.progress import track
 
-    from keenwatch.pipeline.calibrate import learn_calibration
-    from keenwatch.pipeline.stages import local_stages
-    from keenwatch.settings import load_settings
+    from keenwatch.analysis.scoring.calibrate import learn_calibration
+    from keenwatch.config.settings import load_settings
+    from keenwatch.stages.building import local_stages
     from keenwatch.video.search import find_videos
 
     settings = load_settings(config, profile=profile, model=model)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from keenwatch.cli.options import Config, Context, Rules, Sensitivity, Server, SitePrior, named_rules
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 
 app = typer.Typer(help="Manage a running server's cameras.", no_args_is_help=True)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import grpc
 
-from keenwatch.errors import InputError
-from keenwatch.settings import Settings, load_settings
+from keenwatch.config.settings import Settings, load_settings
+from keenwatch.core.errors import InputError
 from keenwatch_client import Client
 
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 
 
 def evaluate(
@@ -49,13 +49,13 @@ def evaluate(
     if (judge_url or judge_model or judge_prompt) and not (judge_url and judge_model and descriptions):
         raise InputError("a judge needs --judge-url, --judge-model and --descriptions together")
 
+    from keenwatch.core.tables import read_text
     from keenwatch.evaluation.boxes import locate_frames, read_boxes
     from keenwatch.evaluation.incidents import read_alarms
     from keenwatch.evaluation.labels import read_labels
     from keenwatch.evaluation.references import read_references
     from keenwatch.evaluation.results import read_results
     from keenwatch.evaluation.videos import pair_videos
-    from keenwatch.tables import read_text
 
     # Every table is read first, so that a mistake in one shows before a model has run for an hour.
     results = read_results(folder, column)

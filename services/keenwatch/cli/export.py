@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from keenwatch.cli.options import Config, Server
-from keenwatch.errors import InputError
-from keenwatch.limits import MAX_PAGE
+from keenwatch.core.errors import InputError
+from keenwatch.core.limits import MAX_PAGE
 
 
 def export(

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from keenwatch.cli.options import Config, Server
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 
 app = typer.Typer(help="Look at a running server's incidents.", no_args_is_help=True)
 

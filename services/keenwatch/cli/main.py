@@ -14,7 +14,7 @@ from keenwatch.cli.sample import sample
 from keenwatch.cli.serve import serve
 from keenwatch.cli.status import status
 from keenwatch.cli.watch import watch
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 
 app = typer.Typer(
     help="Says when something abnormal happens in video, where in the picture, and what and why.",

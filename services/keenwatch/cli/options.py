@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 
 Videos = Annotated[list[str], typer.Argument(metavar="VIDEO...", help="Video files, or folders to search for them.")]
 Config = Annotated[Path | None, typer.Option(envvar="KEENWATCH_CONFIG", help="A YAML file of settings.")]

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from keenwatch.errors import InputError
-from keenwatch.methods.see import See, SeeConstants
-from keenwatch.tables import read_table
+from keenwatch.core.errors import InputError
+from keenwatch.core.methods.see import See, SeeConstants
+from keenwatch.core.tables import read_table
 
 _PAPER = SeeConstants()
 _COLUMNS = ("stream", "q2", "q3", "p3", "p4")

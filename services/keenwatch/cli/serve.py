@@ -27,9 +27,9 @@ def serve(
     ] = None,
 ) -> None:
     """Start the five stages on Ray, watch the cameras, and serve gRPC and the console until interrupted."""
-    from keenwatch.serving.door import Door
+    from keenwatch.config.settings import load_settings
     from keenwatch.serving.launch import running
-    from keenwatch.settings import load_settings
+    from keenwatch.serving.ports import PublicPorts
 
     settings = load_settings(
         config,
@@ -43,11 +43,11 @@ def serve(
     )
     with suppress(KeyboardInterrupt), running(settings) as info:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Set after Ray's own, which exits at once.
-        door = Door.of(settings)
+        ports = PublicPorts.of(settings)
         if not settings.host.is_loopback and not settings.tls:
             print("keenwatch: without `tls`, the token and all footage cross the network in clear", file=sys.stderr)
         print(
-            f"ready on {door.address}, console at {door.console_url(settings.http_port)} "
+            f"ready on {ports.address}, console at {ports.console_url(settings.http_port)} "
             f"(profile {info.profile}, {info.model} on {info.device} in {info.precision})",
             flush=True,
         )

@@ -10,7 +10,7 @@ from keenwatch.cli.options import Config, Server
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from keenwatch.telemetry.readings import Readings
+    from keenwatch.core.telemetry.readings import Readings
 
 _STAGES = ("Coordinator", "Encoder", "Reasoner", "Localizer", "Describer")
 
@@ -20,7 +20,7 @@ def status(server: Server = None, config: Config = None) -> None:
     from rich.console import Console
 
     from keenwatch.cli.connection import connected
-    from keenwatch.telemetry.readings import Readings
+    from keenwatch.core.telemetry.readings import Readings
 
     with connected(config, server) as client:
         parts, readings = client.status().parts, Readings(client.metrics())

@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
 
-from keenwatch.errors import InputError
-from keenwatch.retry import Trouble, backoff
+from keenwatch.core.errors import InputError
+from keenwatch.core.retry import Trouble, backoff
+from keenwatch.core.telemetry import metrics, tracing
 from keenwatch.store import leases, log
 from keenwatch.store.leases import Lease
 from keenwatch.store.store import Store
-from keenwatch.telemetry import metrics, tracing
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 

@@ -10,10 +10,10 @@ from functools import partial
 import aiomqtt
 from sqlalchemy import Connection
 
+from keenwatch.config.settings import Mqtt
+from keenwatch.core.errors import StoreError
 from keenwatch.delivery import home_assistant
 from keenwatch.delivery.courier import Courier, DeliveryError
-from keenwatch.errors import StoreError
-from keenwatch.settings import Mqtt
 from keenwatch.store import cameras, incidents, log
 from keenwatch.store.store import Store
 from keenwatch_client.results import enum_word

@@ -8,10 +8,10 @@ from functools import partial
 import httpx
 import standardwebhooks
 
+from keenwatch.config.settings import Webhook
+from keenwatch.core.telemetry.tracing import traceparent
 from keenwatch.delivery.courier import Courier, DeliveryError
-from keenwatch.settings import Webhook
 from keenwatch.store.store import Store
-from keenwatch.telemetry.tracing import traceparent
 from keenwatch_client.updates import update_json
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
+from keenwatch.core.tables import Row, read_table
 from keenwatch.evaluation.names import name_some, video_key
 from keenwatch.evaluation.results import Results
 from keenwatch.evaluation.tiou import Corners, LocatedFrame
-from keenwatch.tables import Row, read_table
 
 _NUMBERS = ("time_s", "x1", "y1", "x2", "y2")
 
@@ -43,7 +43,7 @@ def locate_frames(
     if missing := [str(path) for path, _, _ in requests if not path.is_file()]:
         raise InputError(f"{name_some(missing)}: no such video; run from the folder where `keenwatch analyze` ran")
 
-    from keenwatch.pipeline.locate import locate_annotated  # brings in torch
+    from keenwatch.analysis.recordings.locate import locate_annotated  # brings in torch
 
     return [
         [

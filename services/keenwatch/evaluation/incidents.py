@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
+from keenwatch.core.tables import read_text
 from keenwatch.evaluation.names import video_key
 from keenwatch.evaluation.results import Results
 from keenwatch.evaluation.videos import Video
-from keenwatch.tables import read_text
 
 
 class Alarm(BaseModel):

@@ -10,7 +10,7 @@ from statistics import fmean
 import httpx
 from pydantic import BaseModel, Field
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.evaluation.references import Described
 
 DEFAULT_PROMPT = Path(__file__).with_name("judge_prompt.txt")

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
+from keenwatch.core.tables import Row, read_table, read_text
 from keenwatch.evaluation.names import video_folder, video_key, video_name
-from keenwatch.tables import Row, read_table, read_text
 
 _NORMAL = "normal"
 _TABLE_HEADER = re.compile(r"\bvideo\b.*\blabel\b|\blabel\b.*\bvideo\b|\bstart_s\b", re.IGNORECASE)

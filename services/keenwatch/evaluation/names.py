@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.video.suffixes import VIDEO_SUFFIXES
 
 

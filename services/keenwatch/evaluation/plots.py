@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.evaluation.alignment import ALIGNMENTS, frame_scores
 from keenwatch.evaluation.frames import pool_frames
 from keenwatch.evaluation.videos import Video

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
+from keenwatch.core.tables import read_table
 from keenwatch.evaluation.names import name_some, video_key
 from keenwatch.evaluation.results import Results
-from keenwatch.tables import read_table
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.evaluation.names import index_by_key, name_some, video_key
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.evaluation.labels import Label, Labels
 from keenwatch.evaluation.names import name_some, video_folder, video_name
 from keenwatch.evaluation.results import Result, Results

@@ -5,7 +5,7 @@ from functools import lru_cache
 from os.path import commonprefix
 from typing import Any
 
-from keenwatch.models.engine import Question
+from keenwatch.core.questions import Question
 
 Tokens = tuple[int, ...]
 _SLOT = "\ue000"  # A private-use character marks where the text goes.

@@ -2,24 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Precision = Literal["auto", "float32", "bfloat16", "int8"]
-"""int8 is for the vision towers of SmolVLM2 and SigLIP on an x86 CPU, and for part of a long window's prefill. The
-rest stays in float32."""
+from keenwatch.core.priorities import Priority
+from keenwatch.core.questions import Question
+
 Part = Literal["vision", "language"]
-
-
-class Priority(IntEnum):
-    INCIDENT = 0
-    """Scoring a live stream that has an open incident."""
-    SCORING = 1
-    REVIEW = 2
-    RECORDING = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +21,6 @@ class Embedding:
     """float32, or uint16 holding bfloat16's bits."""
     rows: int
     columns: int
-
-
-@dataclass(frozen=True)
-class Question:
-    """Text that follows the images. Its answers are told apart by the logits of their first differing token."""
-
-    text: str
-    answers: tuple[str, ...]
-    lead: str = ""
-    """Words that the reply is taken to start with."""
 
 
 @dataclass(frozen=True)

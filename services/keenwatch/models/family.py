@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.models.chat import Chat, Tokens
 from keenwatch.models.engine import Embedding
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 
 _FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 _OTHER_FORMATS = ["onnx/*", "original/*"]

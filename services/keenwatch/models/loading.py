@@ -8,8 +8,9 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from keenwatch.errors import InputError
-from keenwatch.models.engine import Engine, Matcher, ModelInfo, Part, Precision
+from keenwatch.core.errors import InputError
+from keenwatch.core.precision import Precision
+from keenwatch.models.engine import Engine, Matcher, ModelInfo, Part
 from keenwatch.models.family import Family
 from keenwatch.models.hub import fetch
 from keenwatch.models.int8 import RoughPrefill, quantize

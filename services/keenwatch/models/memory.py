@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 
 ADVICE = "use `--profile cpu`, which fits in a few GB, or a smaller `--model`"
 _CONTAINER_LIMITS = [Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")]

@@ -1,7 +1,7 @@
 """One thread runs a model's steps, most urgent first, so that a description waits for scoring between its tokens.
 
 A live decision that is under way is finished first. Work that is kept waiting earns a share of the model's time, so
-that an overload starves nothing for ever. Equals go in the order of their claims, but no client goes twice running
+that an overload starves nothing for ever. Equals go in the order of their tickets, but no client goes twice running
 while another waits.
 """
 
@@ -16,8 +16,8 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, TypeVar
 
-from keenwatch.models.claims import Claim, Lapsed, current_claim
-from keenwatch.models.engine import Priority
+from keenwatch.core.priorities import Priority
+from keenwatch.models.tickets import Lapsed, QueueTicket, current_ticket
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,7 +36,7 @@ class _Call:
     step: Callable[[list[Any]], Sequence[Any]]
     item: Any
     max_batch: int
-    claim: Claim
+    ticket: QueueTicket
     since_s: float
     future: Future[Any] = field(default_factory=Future)
 
@@ -49,7 +49,7 @@ class Scheduler:
         self._owed_s: dict[int, float] = defaultdict(float)
         self._last_clients: dict[int, str] = {}
         self._under_way: deque[float] = deque(maxlen=64)
-        """The latest decisions to have had a turn here, by `Claim.since_s`."""
+        """The latest decisions to have had a turn here, by `QueueTicket.since_s`."""
         self.turn: Callable[[], AbstractContextManager[None]] = nullcontext
         """Surrounds each step."""
 
@@ -58,10 +58,10 @@ class Scheduler:
     ) -> Result:
         """Items that wait for the same step at the same priority go through it together; none is held back for that.
 
-        An item whose caller is cancelled, or whose claim lapses, before its step starts never runs.
+        An item whose caller is cancelled, or whose ticket lapses, before its step starts never runs.
         """
-        claim = current_claim()
-        call = _Call(priority, step, item, max_batch, claim, claim.since_s or time.time())
+        ticket = current_ticket()
+        call = _Call(priority, step, item, max_batch, ticket, ticket.since_s or time.time())
         with self._lock:
             self._waiting.append(call)
         self._thread.submit(self._take_turn)
@@ -79,7 +79,7 @@ class Scheduler:
         priority, started_s = batch[0].priority, time.monotonic()
         with self._lock:
             is_out_of_turn = any(call.priority < priority for call in self._waiting)
-        self._last_clients[priority] = batch[-1].claim.client
+        self._last_clients[priority] = batch[-1].ticket.client
         batch_sizes.append(len(batch))
         if not _settle(batch):
             for call in batch:  # One stream's bad input, or a batch too large for memory, must not fail the others.
@@ -97,13 +97,13 @@ class Scheduler:
                 self._waiting.remove(call)
                 if not call.future.set_running_or_notify_cancel():
                     continue
-                has_lapsed = time.time() > call.claim.lapses_s
-                if call.claim.since_s and not (has_lapsed and ahead):
-                    self._under_way.append(call.claim.since_s)
+                has_lapsed = time.time() > call.ticket.lapses_s
+                if call.ticket.since_s and not (has_lapsed and ahead):
+                    self._under_way.append(call.ticket.since_s)
                 if has_lapsed:
                     call.future.set_exception(Lapsed(was_next=not ahead))
                 else:
-                    call.claim.begin()
+                    call.ticket.begin()
                     batch.append(call)
         return batch
 
@@ -115,8 +115,8 @@ class Scheduler:
             # Calm windows can be so cheap that their share would get them more turns than an incident has.
             may_pass = call.priority != Priority.SCORING or call.since_s < alarmed_s
             is_overdue = may_pass and self._owed_s[call.priority] >= _OVERDUE_S
-            went_last = bool(call.claim.client) and call.claim.client == self._last_clients.get(call.priority)
-            return call.claim.since_s not in under_way, not is_overdue, call.priority, went_last, call.since_s
+            went_last = bool(call.ticket.client) and call.ticket.client == self._last_clients.get(call.priority)
+            return call.ticket.since_s not in under_way, not is_overdue, call.priority, went_last, call.since_s
 
         return sorted(self._waiting, key=place)
 

@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from transformers import AutoImageProcessor, AutoTokenizer, SiglipTextModel, SiglipVisionModel
 
-from keenwatch.models.engine import Priority
+from keenwatch.core.priorities import Priority
 from keenwatch.models.memory import explain_exhaustion
 from keenwatch.models.scheduler import SHARED
 

@@ -9,7 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from keenwatch.models.engine import Embedding, ModelInfo, Priority, Prompt, Question
+from keenwatch.core.priorities import Priority
+from keenwatch.core.questions import Question
+from keenwatch.models.engine import Embedding, ModelInfo, Prompt
 from keenwatch.models.family import Family, Path
 from keenwatch.models.forked import ForkedContext
 from keenwatch.models.generation import Reply

@@ -12,10 +12,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from keenwatch.errors import InputError
-from keenwatch.isolation import isolate_vllm
+from keenwatch.core.errors import InputError
+from keenwatch.core.isolation import isolate_vllm
+from keenwatch.core.priorities import Priority
+from keenwatch.core.questions import Question
 from keenwatch.models.chat import Tokens
-from keenwatch.models.engine import Embedding, Priority, Prompt, Question
+from keenwatch.models.engine import Embedding, Prompt
 from keenwatch.models.family import Family
 from keenwatch.models.generation import prompt_path, reply_text
 from keenwatch.models.memory import ADVICE

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from google.protobuf import proto
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.outputs.report import write_report
 from keenwatch_client import Event, Results
 

@@ -5,14 +5,14 @@ from typing import Any
 import ray
 from ray import serve
 
-from keenwatch.errors import InputError
-from keenwatch.pipeline.stages import loader
-from keenwatch.serving.data import prepared
+from keenwatch.config.settings import node_settings
+from keenwatch.coordinator.data_folder import prepared
+from keenwatch.core.errors import InputError
 from keenwatch.serving.deployments import application
-from keenwatch.serving.door import Door
 from keenwatch.serving.plan import Plan
+from keenwatch.serving.ports import PublicPorts
 from keenwatch.serving.proxy import check_proxies
-from keenwatch.settings import node_settings
+from keenwatch.stages.building import loader
 
 # Serve logs a config's `args`, and its proxies never see them.
 _NOT_IN_ARGS = {"token", "host", "tls", "database", "evidence", "cameras", "webhooks", "mqtt"}
@@ -25,7 +25,7 @@ def build(args: dict[str, Any]) -> serve.Application:
     if not ray.is_initialized():
         raise InputError("give `serve run` a config file, such as cluster/cpu.yaml: it sets up the guarded ports")
     settings = node_settings(**args)
-    check_proxies(Door.of(settings))
+    check_proxies(PublicPorts.of(settings))
     app = application(settings, Plan.of(settings, loader))
     with prepared(settings):
         return app

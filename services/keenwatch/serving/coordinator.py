@@ -11,25 +11,25 @@ from ray import serve
 from ray.serve.exceptions import RayServeException
 from ray.serve.grpc_util import gRPCInputStream
 
-from keenwatch.console.app import console
-from keenwatch.pipeline.service import Service
-from keenwatch.pipeline.stages import Stages
-from keenwatch.serving.data import prepare_uploads
+from keenwatch.analysis.service import Service
+from keenwatch.api.console.app import console
+from keenwatch.api.servicer import Servicer
+from keenwatch.config.settings import Settings
+from keenwatch.coordinator.data_folder import prepare_uploads
+from keenwatch.coordinator.system import System
+from keenwatch.core.telemetry import tracing
+from keenwatch.core.telemetry.logs import log_to_stderr
 from keenwatch.serving.hooks import before_draining
 from keenwatch.serving.hosts import Handle
 from keenwatch.serving.plan import Plan
 from keenwatch.serving.remote import remote
 from keenwatch.serving.resend import DEATHS
 from keenwatch.serving.scaling import STREAMS
-from keenwatch.serving.servicer import Servicer
-from keenwatch.serving.system import System
-from keenwatch.settings import Settings
+from keenwatch.stages.building import Stages
 from keenwatch.stages.describer import Describer
 from keenwatch.stages.encoder import Encoder
 from keenwatch.stages.localizer import Localizer
 from keenwatch.stages.reasoner import Reasoner
-from keenwatch.telemetry import tracing
-from keenwatch.telemetry.logs import log_to_stderr
 
 
 def _replicas(application: str) -> dict[str, int]:

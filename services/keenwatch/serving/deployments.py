@@ -5,12 +5,12 @@ from typing import Any
 import ray
 from ray import serve
 
+from keenwatch.config.settings import Replicas, Settings
 from keenwatch.serving.coordinator import Coordinator
 from keenwatch.serving.hosts import DescriberHost, EncoderHost, LocalizerHost, ReasonerHost
 from keenwatch.serving.placement import coordinator_labels, coordinator_spread
 from keenwatch.serving.plan import Plan
 from keenwatch.serving.scaling import scaling
-from keenwatch.settings import Replicas, Settings
 
 # Calls queue inside a replica, where scoring goes first. In Serve's own queue it would wait behind reviews.
 _ONGOING_CALLS = 1024

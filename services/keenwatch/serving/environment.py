@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from keenwatch.limits import MAX_MESSAGE_BYTES
+from keenwatch.core.limits import MAX_MESSAGE_BYTES
 from keenwatch.models import turns
 
 SERVE = {

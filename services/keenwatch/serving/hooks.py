@@ -15,18 +15,18 @@ from ray.serve.config import HTTPOptions
 from ray.serve.context import _get_global_client
 from ray.serve.handle import DeploymentHandle
 
-from keenwatch.serving.door import Door
+from keenwatch.serving.ports import PublicPorts
 
 _BODY_CHUNKS = 32  # Of an HTTP request, held unread in the proxy and again in the replica.
 
-_door: Door | None = None
+_ports: PublicPorts | None = None
 
 
-def guard_proxy(door: Door) -> None:
+def guard_proxy(ports: PublicPorts) -> None:
     """Before the proxy opens its gRPC port, which would be on every interface and for anyone."""
-    global _door
-    _door = door
-    default_impl.add_grpc_address = partial(_open, door)
+    global _ports
+    _ports = ports
+    default_impl.add_grpc_address = partial(_open, ports)
     grpc_util.gRPCGenericServer = _GuardedServer  # type: ignore[misc]
     receive_all: Any = proxy.HTTPProxy.proxy_asgi_receive
 
@@ -36,14 +36,14 @@ def guard_proxy(door: Door) -> None:
     proxy.HTTPProxy.proxy_asgi_receive = receive_as_read  # type: ignore[method-assign]
 
 
-def _open(door: Door, grpc_server: Any, server_address: str) -> None:
-    replace(door, port=int(server_address.rpartition(":")[2])).open_on(grpc_server)
+def _open(ports: PublicPorts, grpc_server: Any, server_address: str) -> None:
+    replace(ports, port=int(server_address.rpartition(":")[2])).open_on(grpc_server)
 
 
 class _Intercepting(Server):
     def __init__(self, **arguments: Any) -> None:
-        assert _door
-        arguments["interceptors"] = _door.interceptors
+        assert _ports
+        arguments["interceptors"] = _ports.interceptors
         super().__init__(**arguments)
 
 
@@ -51,7 +51,7 @@ class _GuardedServer(grpc_util.gRPCGenericServer, _Intercepting):
     """Serve's server passes no interceptors to its base class, so this puts another class between the two."""
 
 
-def proxy_listeners() -> list[tuple[Door | None, HTTPOptions]]:
+def proxy_listeners() -> list[tuple[PublicPorts | None, HTTPOptions]]:
     """What each running proxy has really opened."""
     client: Any = _get_global_client()
     listeners = []
@@ -61,8 +61,8 @@ def proxy_listeners() -> list[tuple[Door | None, HTTPOptions]]:
     return listeners
 
 
-def _listeners(actor: Any) -> tuple[Door | None, HTTPOptions]:
-    return _door, actor._get_http_options().model_copy(update={"middlewares": []})
+def _listeners(actor: Any) -> tuple[PublicPorts | None, HTTPOptions]:
+    return _ports, actor._get_http_options().model_copy(update={"middlewares": []})
 
 
 def guard_replica() -> None:

@@ -4,14 +4,14 @@ from typing import Any
 
 from ray.serve.handle import DeploymentHandle
 
-from keenwatch.pipeline.stages import build_encoder, build_reasoner, build_sight
 from keenwatch.serving.plan import Plan
 from keenwatch.serving.remote import StageHost, remote
+from keenwatch.stages.building import build_encoder, build_model_access, build_reasoner
 from keenwatch.stages.describer import Describer
 from keenwatch.stages.encoder import Encoder
 from keenwatch.stages.localizer import Localizer
+from keenwatch.stages.model_access import ModelAccess
 from keenwatch.stages.reasoner import Reasoner
-from keenwatch.stages.sight import Sight
 
 Handle = DeploymentHandle[Any]
 
@@ -31,15 +31,15 @@ class ReasonerHost(StageHost):
 class LocalizerHost(StageHost):
     def __init__(self, plan: Plan, encoder: Handle, reasoner: Handle) -> None:
         plan.enter()
-        super().__init__(Localizer(plan.profile, _sight(plan.profile.models.localizer, plan, encoder, reasoner)))
+        super().__init__(Localizer(plan.profile, _model(plan.profile.models.localizer, plan, encoder, reasoner)))
 
 
 class DescriberHost(StageHost):
     def __init__(self, plan: Plan, encoder: Handle, reasoner: Handle) -> None:
         plan.enter()
-        super().__init__(Describer(plan.profile, _sight(plan.profile.models.describer, plan, encoder, reasoner)))
+        super().__init__(Describer(plan.profile, _model(plan.profile.models.describer, plan, encoder, reasoner)))
 
 
-def _sight(name: str | None, plan: Plan, encoder: Handle, reasoner: Handle) -> Sight:
+def _model(name: str | None, plan: Plan, encoder: Handle, reasoner: Handle) -> ModelAccess:
     load = plan.loader("vision", "language")
-    return build_sight(name, plan.profile.models, load, remote(Encoder, encoder), remote(Reasoner, reasoner))
+    return build_model_access(name, plan.profile.models, load, remote(Encoder, encoder), remote(Reasoner, reasoner))

@@ -9,15 +9,15 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
-from keenwatch.errors import InputError
-from keenwatch.isolation import LOOPBACK, isolate_ray, keep_ray_token
+from keenwatch.config.settings import Settings
+from keenwatch.coordinator.data_folder import prepared
+from keenwatch.core.errors import InputError
+from keenwatch.core.isolation import LOOPBACK, isolate_ray, keep_ray_token
 from keenwatch.models.hub import fetch
-from keenwatch.pipeline.stages import loader
-from keenwatch.serving.data import prepared
-from keenwatch.serving.door import Door
 from keenwatch.serving.environment import EMBEDDED, SERVE, tracing_variables, tune_node
 from keenwatch.serving.plan import Loaders, Plan
-from keenwatch.settings import Settings
+from keenwatch.serving.ports import PublicPorts
+from keenwatch.stages.building import loader
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _OBJECT_STORE_BYTES = 512 * 2**20  # Only messages from the proxy pass through it; stage calls go over gRPC.
@@ -27,19 +27,19 @@ _LOGS = {"log_level": "WARNING", "enable_access_log": False}
 @contextmanager
 def running(settings: Settings, loaders: Loaders = loader) -> Iterator[pb.GetInfoResponse]:
     """The system answers inside this context, and none of its processes outlives it."""
-    plan, door = Plan.of(settings, loaders), Door.of(settings)
-    variables = SERVE | door.variables
+    plan, ports = Plan.of(settings, loaders), PublicPorts.of(settings)
+    variables = SERVE | ports.variables
     # Ray's home is directly under the temporary folder, since its socket paths must be short.
     with prepared(settings), tempfile.TemporaryDirectory(prefix="kw", ignore_cleanup_errors=True) as home:
         if settings.ray_address:
             cluster = _joined(settings.ray_address, Path(home), variables)
         else:
-            _check_free(door.host, settings.port)
-            _check_free(door.host, settings.http_port)
+            _check_free(ports.host, settings.port)
+            _check_free(ports.host, settings.http_port)
             for name in plan.profile.model_names:
                 fetch(name)  # Here, so that a failure is one line and the replicas find the files.
             cluster = _embedded(Path(home), variables)
-        with cluster, _deployed(settings, plan, door) as info:
+        with cluster, _deployed(settings, plan, ports) as info:
             yield info
 
 
@@ -90,7 +90,7 @@ def _import_serve(variables: dict[str, str]) -> None:
 
 
 @contextmanager
-def _deployed(settings: Settings, plan: Plan, door: Door) -> Iterator[pb.GetInfoResponse]:
+def _deployed(settings: Settings, plan: Plan, ports: PublicPorts) -> Iterator[pb.GetInfoResponse]:
     from ray import serve
 
     from keenwatch.serving.deployments import application
@@ -102,11 +102,11 @@ def _deployed(settings: Settings, plan: Plan, door: Door) -> Iterator[pb.GetInfo
         serve.start(
             # Any other address is one node's own.
             proxy_location="EveryNode" if settings.host.is_unspecified else "HeadOnly",
-            http_options=door.http_options | {"port": settings.http_port},
+            http_options=ports.http_options | {"port": settings.http_port},
             grpc_options={"port": settings.port, "grpc_servicer_functions": ["keenwatch.serving.proxy.add_services"]},
             logging_config=_LOGS,
         )
-    check_proxies(door)
+    check_proxies(ports)
     try:
         with _in_one_line("the stages"):
             coordinator = serve.run(app, name=APPLICATION, logging_config=_LOGS)

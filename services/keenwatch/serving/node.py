@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from keenwatch.isolation import isolate_ray, keep_ray_token
+from keenwatch.core.isolation import isolate_ray, keep_ray_token
 from keenwatch.serving.environment import tune_node
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import ray
 from fsspec.utils import get_protocol
 
-from keenwatch.errors import InputError
-from keenwatch.settings import Replicas, Settings
+from keenwatch.config.settings import Replicas, Settings
+from keenwatch.core.errors import InputError
 
 
 def coordinator_labels(settings: Settings) -> dict[str, str]:

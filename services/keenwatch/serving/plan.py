@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from keenwatch.errors import InputError
+from keenwatch.config.profile import Models, Profile
+from keenwatch.core.errors import InputError
 from keenwatch.models.engine import Part
-from keenwatch.pipeline.stages import Loader
-from keenwatch.profiles.schema import Models, Profile
+from keenwatch.stages.building import Loader
 
 if TYPE_CHECKING:
-    from keenwatch.settings import Settings
+    from keenwatch.config.settings import Settings
 
 Loaders = Callable[[Models, Collection[Part]], Loader]
 

@@ -7,17 +7,17 @@ from starlette.middleware import Middleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.serving import hooks
-from keenwatch.serving.door import Door
 from keenwatch.serving.health import add_health
+from keenwatch.serving.ports import PublicPorts
 from keenwatch_client.v1.keenwatch_pb2_grpc import add_KeenwatchServiceServicer_to_server
 
 _UNGUARDED = "Serve's proxy was started without Keenwatch's guard: shut Serve down, and see docs/scaling.md"
 
 
 def guard() -> list[Middleware]:
-    hooks.guard_proxy(Door.inherited())
+    hooks.guard_proxy(PublicPorts.inherited())
     return [Middleware(Discreet)]
 
 
@@ -28,14 +28,14 @@ def add_services(servicer: Any, server: Any) -> None:
     add_health(server)
 
 
-def check_proxies(door: Door) -> None:
-    """Serve keeps the proxies that it already has, whatever it is asked for. Ports aside, they must match `door`."""
+def check_proxies(ports: PublicPorts) -> None:
+    """Serve keeps the proxies that it already has, whatever it is asked for. Ports aside, they must match `ports`."""
     for opened, http in hooks.proxy_listeners():
         if opened is None:
             raise InputError(_UNGUARDED)
-        if replace(opened, port=door.port) != door:
+        if replace(opened, port=ports.port) != ports:
             raise InputError("Serve's proxy is running with another host, token or tls: shut Serve down first")
-        for name, value in door.http_options.items():
+        for name, value in ports.http_options.items():
             if getattr(http, name) != value:
                 raise InputError(f"Serve's http_options.{name} must be {value}, to match the settings")
 

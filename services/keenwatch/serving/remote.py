@@ -10,13 +10,13 @@ import pyarrow as pa
 from opentelemetry.trace import SpanKind
 from ray.serve.handle import DeploymentHandle
 
-from keenwatch.models.claims import Claim, Lapsed, claiming, current_claim
+from keenwatch.core.telemetry import metrics, tracing
+from keenwatch.core.telemetry.logs import log_to_stderr
 from keenwatch.models.scheduler import batch_sizes
+from keenwatch.models.tickets import Lapsed, QueueTicket, current_ticket, holding
 from keenwatch.serving.hooks import over_grpc
 from keenwatch.serving.resend import answer
 from keenwatch.stages.arrow import from_bytes, to_bytes
-from keenwatch.telemetry import metrics, tracing
-from keenwatch.telemetry.logs import log_to_stderr
 
 Stage = TypeVar("Stage")
 
@@ -36,15 +36,15 @@ class StageHost:
         log_to_stderr()
 
     async def call(
-        self, method: str, batch: pa.Buffer, traceparent: str, claim: Claim
+        self, method: str, batch: pa.Buffer, traceparent: str, ticket: QueueTicket
     ) -> tuple[pa.Buffer, list[int]] | Lapsed:
         """The results, and the sizes of the model's batches since the last answer."""
         request_type, result_type = _message_types(type(self._stage), method)  # type: ignore[arg-type]
-        with tracing.continued(traceparent), tracing.span(method, SpanKind.SERVER), claiming(claim):
+        with tracing.continued(traceparent), tracing.span(method, SpanKind.SERVER), holding(ticket):
             results = await getattr(self._stage, method)(from_bytes(batch, request_type))
             return to_bytes(results, result_type), [batch_sizes.popleft() for _ in range(len(batch_sizes))]
-        assert claim.lapse
-        return claim.lapse  # Serve would log it as an error if it were raised.
+        assert ticket.lapse
+        return ticket.lapse  # Serve would log it as an error if it were raised.
 
 
 class _StandIn:
@@ -56,14 +56,14 @@ class _StandIn:
         request_type, result_type = _message_types(self._stage, method)
 
         async def call(requests: Sequence[Any]) -> list[Any]:
-            claim = current_claim()
-            send = partial(self._call.remote, method, to_bytes(requests, request_type), tracing.traceparent(), claim)
+            ticket = current_ticket()
+            send = partial(self._call.remote, method, to_bytes(requests, request_type), tracing.traceparent(), ticket)
             # Outside the context of the request that Serve is answering. Inside a gRPC one, Serve would copy the
             # client's token into each call, and inside an HTTP one it would not unpack the answer.
             answered = await asyncio.create_task(answer(send), context=Context())
             if isinstance(answered, Lapsed):
                 raise answered
-            claim.begin()
+            ticket.begin()
             batch, sizes = answered
             for size in sizes:
                 metrics.batch_size.labels(self._stage.__name__).observe(size)

@@ -5,24 +5,25 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from keenwatch.methods.tags import parse_tags
-from keenwatch.models.engine import Priority, Prompt
-from keenwatch.profiles.calibrations import baseline_key, known_baselines
-from keenwatch.profiles.prompts import sentences
-from keenwatch.profiles.schema import Profile
+from keenwatch.config.calibrations import baseline_key, known_baselines
+from keenwatch.config.profile import Profile
+from keenwatch.config.prompts import sentences
+from keenwatch.core.methods.tags import parse_tags
+from keenwatch.core.priorities import Priority
+from keenwatch.models.engine import Prompt
 from keenwatch.stages.messages import ShowRequest
+from keenwatch.stages.model_access import ModelAccess
 from keenwatch.stages.reasoner import raw_margins
-from keenwatch.stages.sight import Sight
 
 _TAG_TOKENS = 96
 _VOCABULARY_FRAMES = 3
 
 
 class Describer:
-    def __init__(self, profile: Profile, sight: Sight) -> None:
+    def __init__(self, profile: Profile, model: ModelAccess) -> None:
         self._profile = profile
         self._prompts = profile.prompts
-        self._sight = sight
+        self._model = model
         self._baselines = known_baselines(profile.models.describer or profile.models.scoring)
 
     async def caption(self, requests: Sequence[ShowRequest]) -> list[str]:
@@ -51,18 +52,18 @@ class Describer:
 
     async def _is_small(self) -> bool:
         """A model that cannot write boxes cannot write a list of tags either: it loops and invents."""
-        return (await self._sight.info()).box_units is None
+        return (await self._model.info()).box_units is None
 
     async def _generate(
         self, requests: Sequence[ShowRequest], prompt: Callable[[ShowRequest], str], max_tokens: int
     ) -> list[str]:
         prompts = [
             Prompt(
-                await self._sight.embed(r.shots), sentences(self._prompts.preamble(r.context), prompt(r)), max_tokens
+                await self._model.embed(r.shots), sentences(self._prompts.preamble(r.context), prompt(r)), max_tokens
             )
             for r in requests
         ]
-        return await self._sight.reasoner.generate(prompts)
+        return await self._model.reasoner.generate(prompts)
 
     async def _tags_from_vocabulary(self, request: ShowRequest) -> tuple[str, ...]:
         vocabulary = self._profile.vocabulary
@@ -70,8 +71,8 @@ class Describer:
         questions = {baseline_key([probe], 1): (probe,) for group in probes.values() for probe in group}
         shots = request.shots[:: -(-len(request.shots) // _VOCABULARY_FRAMES)]
         margins = [
-            await raw_margins(self._sight.reasoner, [image], questions, Priority.REVIEW)
-            for image in await self._sight.embed(shots)
+            await raw_margins(self._model.reasoner, [image], questions, Priority.REVIEW)
+            for image in await self._model.embed(shots)
         ]
 
         def lift(key: str) -> float:

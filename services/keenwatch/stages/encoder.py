@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-from keenwatch.methods.glance import glance_margin
+from keenwatch.config.prompts import Glance
+from keenwatch.core.methods.glance import glance_margin
 from keenwatch.models.engine import Embedding, Engine, Matcher
-from keenwatch.profiles.prompts import Glance
 from keenwatch.stages.messages import EncodeRequest, GlanceRequest
 
 

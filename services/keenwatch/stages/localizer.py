@@ -5,15 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from keenwatch.methods.boxes import Box
-from keenwatch.methods.calibration import Scale
-from keenwatch.methods.grounding import BOX_SCHEMA, box_extent, parse_box
-from keenwatch.methods.heat import box_around, evidence_heat, motion_heat, moving_region
-from keenwatch.models.engine import Embedding, Priority, Prompt, Question
-from keenwatch.profiles.prompts import Proposition, sentences
-from keenwatch.profiles.schema import Profile
+from keenwatch.config.profile import Profile
+from keenwatch.config.prompts import Proposition, sentences
+from keenwatch.core.methods.boxes import Box
+from keenwatch.core.methods.calibration import Scale
+from keenwatch.core.methods.grounding import BOX_SCHEMA, box_extent, parse_box
+from keenwatch.core.methods.heat import box_around, evidence_heat, motion_heat, moving_region
+from keenwatch.core.priorities import Priority
+from keenwatch.core.questions import Question
+from keenwatch.models.engine import Embedding, Prompt
 from keenwatch.stages.messages import Ask, LocateRequest, ScoreRequest
-from keenwatch.stages.sight import Sight
+from keenwatch.stages.model_access import ModelAccess
 from keenwatch.video.pictures import thumbnail
 
 _BOX_TOKENS = 48
@@ -21,16 +23,16 @@ _TILES = 4  # A side.
 
 
 class Localizer:
-    def __init__(self, profile: Profile, sight: Sight) -> None:
+    def __init__(self, profile: Profile, model: ModelAccess) -> None:
         self._profile = profile
-        self._sight = sight
+        self._model = model
 
     async def locate(self, requests: Sequence[LocateRequest]) -> list[Box | None]:
-        info, prompts = await self._sight.info(), self._profile.prompts
+        info, prompts = await self._model.info(), self._profile.prompts
         if info.box_units is None:
             return [await self._from_evidence(request) for request in requests]
-        images = await self._sight.embed([request.shot for request in requests])
-        answers = await self._sight.reasoner.generate(
+        images = await self._model.embed([request.shot for request in requests])
+        answers = await self._model.reasoner.generate(
             [
                 Prompt(
                     (image,), sentences(prompts.preamble("", tags=r.tags), prompts.locate), _BOX_TOKENS, "", BOX_SCHEMA
@@ -50,7 +52,7 @@ class Localizer:
             # Measured again within that region, so that the box does not depend on how much stillness surrounds it.
             heat = motion_heat(thumbnail(shot.picture, region), [thumbnail(other, region) for other in shot.nearby])
             return box_around(heat, shot.time_s, region)
-        (image,) = await self._sight.embed([shot])
+        (image,) = await self._model.embed([shot])
         return box_around(evidence_heat(await self._tile_margins(image, self._question(request.tags))), shot.time_s)
 
     def _question(self, tags: Sequence[str]) -> tuple[Question, ...]:
@@ -70,4 +72,4 @@ class Localizer:
             ScoreRequest((Embedding(tile.reshape(-1, tile.shape[2]), *tile.shape[:2]),), asks, Priority.REVIEW)
             for tile in tiles
         ]
-        return np.array([raw["tile"] for raw in await self._sight.reasoner.score(requests)]).reshape(_TILES, _TILES)
+        return np.array([raw["tile"] for raw in await self._model.reasoner.score(requests)]).reshape(_TILES, _TILES)

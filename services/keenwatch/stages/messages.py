@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
-from keenwatch.methods.calibration import Scale
-from keenwatch.methods.routing import Condition
-from keenwatch.models.engine import Embedding, Priority, Question
+from keenwatch.core.methods.calibration import Scale
+from keenwatch.core.methods.routing import Condition
+from keenwatch.core.priorities import Priority
+from keenwatch.core.questions import Question
+from keenwatch.models.engine import Embedding
 from keenwatch.video.pictures import Picture
 
 

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from keenwatch.methods.calibration import Scale
-from keenwatch.methods.routing import due
-from keenwatch.models.engine import Embedding, Engine, ModelInfo, Priority, Prompt, Question
+from keenwatch.core.methods.calibration import Scale
+from keenwatch.core.methods.routing import due
+from keenwatch.core.priorities import Priority
+from keenwatch.core.questions import Question
+from keenwatch.models.engine import Embedding, Engine, ModelInfo, Prompt
 from keenwatch.stages.messages import Ask, RateRequest, ScoreRequest
 
 _DIGITS = tuple("0123456789")

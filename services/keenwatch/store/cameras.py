@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from keenwatch.errors import ExistsError, LimitError, NotFoundError
+from keenwatch.core.errors import ExistsError, LimitError, NotFoundError
 from keenwatch.store import decisions, log
 from keenwatch.store.database import insert_new, upsert
 from keenwatch.store.schema import baselines, cameras, pictures

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Connection, select
 
-from keenwatch.pipeline.checkpoint import Checkpoint
+from keenwatch.core.stream_state import Checkpoint
 from keenwatch.store.database import insert_all
 from keenwatch.store.schema import checkpoints
 

@@ -25,7 +25,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
-from keenwatch.errors import InputError, StoreError
+from keenwatch.core.errors import InputError, StoreError
 
 T = TypeVar("T")
 

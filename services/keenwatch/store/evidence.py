@@ -13,8 +13,8 @@ from typing import TypeVar
 import fsspec
 from sqlalchemy import Connection
 
-from keenwatch.errors import InputError, StoreError
-from keenwatch.retry import Trouble
+from keenwatch.core.errors import InputError, StoreError
+from keenwatch.core.retry import Trouble
 from keenwatch.store.database import insert_new
 from keenwatch.store.schema import evidence
 

@@ -4,8 +4,8 @@ import time
 
 from sqlalchemy import Connection, func, select, true
 
-from keenwatch.errors import LimitError, NotFoundError
-from keenwatch.limits import MAX_TEXT
+from keenwatch.core.errors import LimitError, NotFoundError
+from keenwatch.core.limits import MAX_TEXT
 from keenwatch.store import log
 from keenwatch.store.database import storable, upsert
 from keenwatch.store.paging import page

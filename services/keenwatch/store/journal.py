@@ -9,8 +9,8 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from keenwatch.errors import StoreError
-from keenwatch.retry import Trouble
+from keenwatch.core.errors import StoreError
+from keenwatch.core.retry import Trouble
 from keenwatch.store.database import Database
 from keenwatch.store.leases import Lease
 from keenwatch.store.writes import Write, apply

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, or_, select, update
 
-from keenwatch.errors import LeaseError
-from keenwatch.pipeline.checkpoint import Checkpoint
+from keenwatch.core.errors import LeaseError
+from keenwatch.core.stream_state import Checkpoint
 from keenwatch.store import incidents
 from keenwatch.store.database import insert, now
 from keenwatch.store.schema import checkpoints, leases, members

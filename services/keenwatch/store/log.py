@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from keenwatch.errors import CursorError
+from keenwatch.core.errors import CursorError
 from keenwatch.store.database import insert_new, storable
 from keenwatch.store.schema import cursors, updates
 from keenwatch_client.v1 import keenwatch_pb2 as pb

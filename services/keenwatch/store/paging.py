@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, Row, Select, literal, tuple_
 
-from keenwatch.errors import InputError, LimitError
-from keenwatch.limits import MAX_PAGE
+from keenwatch.core.errors import InputError, LimitError
+from keenwatch.core.limits import MAX_PAGE
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 Request = pb.ListIncidentsRequest | pb.ListDecisionsRequest

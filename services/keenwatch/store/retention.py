@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, exists, false, func, select, tuple_
 
-from keenwatch.settings import Retention
+from keenwatch.config.settings import Retention
 from keenwatch.store import log
 from keenwatch.store.schema import decisions, evidence, incidents, streams
 from keenwatch.store.store import Store

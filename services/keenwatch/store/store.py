@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from keenwatch.errors import NotFoundError, StoreError
+from keenwatch.core.errors import NotFoundError, StoreError
 from keenwatch.store import incidents, log
 from keenwatch.store.database import Database
 from keenwatch.store.evidence import EvidenceFolder

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, Select, select
 
-from keenwatch.errors import InputError
-from keenwatch.limits import TOKEN_BYTES
+from keenwatch.core.errors import InputError
+from keenwatch.core.limits import TOKEN_BYTES
 from keenwatch.store.database import insert_all, storable
 from keenwatch.store.schema import streams
 from keenwatch_client.v1 import keenwatch_pb2 as pb

@@ -8,10 +8,10 @@ from functools import partial
 from opentelemetry.trace import Span
 from sqlalchemy import Connection
 
-from keenwatch.pipeline.checkpoint import Checkpoint
+from keenwatch.core.stream_state import Checkpoint
+from keenwatch.core.telemetry import tracing
 from keenwatch.store import checkpoints, decisions, leases
 from keenwatch.store.leases import Lease
-from keenwatch.telemetry import tracing
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 

@@ -24,7 +24,7 @@ class Still(NamedTuple):
     jpeg: bytes
 
 
-class Reel:
+class StillBuffer:
     """One thread may add to it while another reads."""
 
     def __init__(self, fps: float, keep_s: float) -> None:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from keenwatch.errors import LimitError
-from keenwatch.limits import MAX_FRAME_SIDE
-from keenwatch.methods.boxes import WHOLE, Box, Region
-from keenwatch.methods.scene import THUMBNAIL_SIDE, Thumbnail
+from keenwatch.core.errors import LimitError
+from keenwatch.core.limits import MAX_FRAME_SIDE
+from keenwatch.core.methods.boxes import WHOLE, Box, Region
+from keenwatch.core.methods.scene import THUMBNAIL_SIDE, Thumbnail
 
 Picture = NDArray[np.uint8]
 

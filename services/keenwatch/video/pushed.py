@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 from PIL import Image, ImageOps, JpegImagePlugin
 
-from keenwatch.errors import InputError, LimitError
-from keenwatch.limits import MAX_GAP_S, MAX_MESSAGE_BYTES
+from keenwatch.core.errors import InputError, LimitError
+from keenwatch.core.limits import MAX_GAP_S, MAX_MESSAGE_BYTES
 from keenwatch.video.pictures import Picture, check_size, decoded, fitted_size
 from keenwatch.video.reader import Frame
 from keenwatch_client.frames import FRAME_SCHEMA

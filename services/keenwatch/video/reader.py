@@ -12,8 +12,8 @@ import numpy as np
 from av.sidedata.sidedata import Type as SideData
 from av.video.reformatter import VideoReformatter
 
-from keenwatch.errors import InputError
-from keenwatch.limits import MAX_GAP_S
+from keenwatch.core.errors import InputError
+from keenwatch.core.limits import MAX_GAP_S
 from keenwatch.video.pictures import Picture, check_size, fitted_size
 
 # Playlists and scripts (hls, concat, dash) would open other files or addresses, and FFmpeg plays text files as video.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from keenwatch.methods.scene import Thumbnail
+from keenwatch.core.methods.scene import Thumbnail
 from keenwatch.video.pictures import Picture, thumbnail
 from keenwatch.video.reader import Frame
 

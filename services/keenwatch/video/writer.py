@@ -5,7 +5,7 @@ from pathlib import Path
 
 import av
 
-from keenwatch.errors import InputError
+from keenwatch.core.errors import InputError
 from keenwatch.video.pictures import Picture
 
 

@@ -1,0 +1,1 @@
+"""From scores to incidents, and their reviews."""

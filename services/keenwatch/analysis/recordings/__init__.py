@@ -1,0 +1,1 @@
+"""What only a file allows: looking ahead, going back and summing up."""

@@ -1,0 +1,80 @@
+"""URF-HVAA's first pass: caption the clip around each moment, and rate the caption."""
+
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from keenwatch.analysis.incidents.explanation import show
+from keenwatch.analysis.job import Job
+from keenwatch.config.profile import Profile
+from keenwatch.stages.messages import RateRequest, Shot
+from keenwatch.video.sampler import Sample
+
+
+@dataclass(frozen=True)
+class Clip:
+    centre: Sample
+    shown: tuple[Sample, ...]
+
+    @property
+    def moment_s(self) -> float:
+        """The time of the frame shown that is nearest the centre."""
+        return min(self.shown, key=lambda sample: abs(sample.tick - self.centre.tick)).time_s
+
+
+class ClipCutter:
+    def __init__(self, profile: Profile) -> None:
+        captions, ticks = profile.captions, profile.sampling.ticks
+        self._frames = captions.frames
+        self._every, self._reach = ticks(captions.every_s), ticks(captions.span_s / 2)
+        self._grid = ticks(captions.grid_s) if captions.grid_s else 1
+        self._ring: deque[Sample] = deque(maxlen=2 * (self._reach + self._grid) + 2)
+        self._next_centre = 0
+
+    def push(self, sample: Sample) -> list[Clip]:
+        """The clips whose last frame has now arrived."""
+        if not sample.last:
+            self._ring.append(sample)
+        newest, clips = self._ring[-1].tick, []
+        while self._next_centre + (0 if sample.last else self._reach + self._grid) <= newest:
+            centre = self._next_centre
+            even = np.linspace(max(0, centre - self._reach), min(newest, centre + self._reach), self._frames)
+            # On a shared grid, overlapping clips show the same frames, and each is encoded once.
+            ticks = np.unique(np.minimum((even / self._grid).round().astype(int) * self._grid, newest))
+            clips.append(Clip(self._at(centre), tuple(map(self._at, ticks))))
+            self._next_centre += self._every
+        return clips
+
+    def _at(self, tick: int) -> Sample:
+        return self._ring[tick - self._ring[0].tick]
+
+
+async def caption_clips(job: Job, samples: AsyncIterator[Sample]) -> AsyncIterator[tuple[Clip, str]]:
+    """Each clip with its caption."""
+    cutter, size = ClipCutter(job.profile), job.profile.captions.batch
+    shared = job.profile.models.describer in (None, job.profile.models.scoring)
+    waiting: list[Clip] = []
+    async for sample in samples:
+        waiting += cutter.push(sample)
+        while len(waiting) >= size or (waiting and sample.last):
+            batch, waiting = waiting[:size], waiting[size:]
+            requests = []
+            for clip in batch:
+                images = await job.embeddings.of(clip.shown, job.priority) if shared else [None] * len(clip.shown)
+                shots = [Shot(s.time_s, s.picture, image) for s, image in zip(clip.shown, images, strict=True)]
+                requests.append(show(job, shots))
+            for clip, caption in zip(batch, await job.stages.describer.caption(requests), strict=True):
+                yield clip, caption
+
+
+async def rate_captions(job: Job, captions: Sequence[str], tags: Sequence[str] = ()) -> list[float]:
+    """Each distinct caption is rated once."""
+    distinct, size = list(dict.fromkeys(captions)), job.profile.captions.batch
+    ratings: list[float] = []
+    for start in range(0, len(distinct), size):
+        texts = [job.profile.prompts.rating(c, job.camera.site_prior, tags) for c in distinct[start : start + size]]
+        ratings += await job.stages.reasoner.rate([RateRequest(text, job.priority) for text in texts])
+    by_caption = dict(zip(distinct, ratings, strict=True))
+    return [by_caption[caption] for caption in captions]

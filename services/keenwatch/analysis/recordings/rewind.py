@@ -1,0 +1,52 @@
+"""Go back into a recording for the frames that a review needs. Which ones is known only after scoring."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from keenwatch.analysis.job import Job
+from keenwatch.core.threads import in_thread
+from keenwatch.stages.messages import Shot
+from keenwatch.video.reader import Frame, VideoFile
+from keenwatch.video.sampler import TOLERANCE_S, Sample
+
+_NEARBY_S = (2.0, 1.5, 1.0, 0.5)
+
+
+class Rewind(ExitStack):
+    """Reads on from where it last stopped, and starts again only when asked for an earlier time."""
+
+    def __init__(self, job: Job, path: Path) -> None:
+        super().__init__()
+        self._job = job
+        self._path = path
+        self._time_s = math.inf
+
+    async def shots(self, times: Sequence[float], *, nearby: bool = False) -> list[Shot]:
+        offsets = _NEARBY_S if nearby else ()
+        wanted = sorted({time_s - offset for time_s in times for offset in (0, *offsets)})
+        samples = dict(zip(wanted, await in_thread(partial(self._read, wanted)), strict=True))
+        return [
+            Shot(
+                t,
+                samples[t].picture,
+                self._job.embeddings.get(samples[t]),
+                tuple(samples[t - o].picture for o in offsets),
+            )
+            for t in times
+        ]
+
+    def _read(self, times: Sequence[float]) -> list[Sample]:
+        return [Sample(0, t, frame.sequence, self._job.render(frame)) for t in times for frame in [self._frame_at(t)]]
+
+    def _frame_at(self, time_s: float) -> Frame:
+        if time_s < self._time_s:
+            self.close()
+            self._frames: Iterator[Frame] = iter(self.enter_context(VideoFile(self._path)))
+            self._current, self._next = next(self._frames), next(self._frames, None)
+        self._time_s = time_s
+        while self._next is not None and self._next.time_s < time_s + TOLERANCE_S:
+            self._current, self._next = self._next, next(self._frames, None)
+        return self._current

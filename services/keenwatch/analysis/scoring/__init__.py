@@ -1,0 +1,1 @@
+"""From a window to its scores, through the profile's tiers."""

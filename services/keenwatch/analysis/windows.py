@@ -1,0 +1,56 @@
+"""Cut a stream of samples into the windows that decisions are made on."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from keenwatch.config.profile import Profile
+from keenwatch.core.methods.scene import is_relit, looks_the_same
+from keenwatch.video.pictures import Picture, colourfulness
+from keenwatch.video.sampler import Sample
+
+
+@dataclass(frozen=True)
+class Window:
+    start_s: float
+    end_s: float
+    shown: tuple[Sample, ...]
+    """What the model sees, oldest first."""
+    interval: tuple[Sample, ...]
+    """Every sample from the last decision to this one, both included."""
+
+    def spread(self, count: int) -> tuple[Picture, ...]:
+        """Up to `count` pictures, evenly spaced since the last decision and ending with the newest."""
+        since = self.interval[1:]
+        return tuple(sample.picture for sample in since[:: -max(1, round(len(since) / count))][:count])
+
+    def looks_like(self, earlier: "Window") -> bool:
+        pairs = zip(earlier.shown, self.shown, strict=True)
+        return all(looks_the_same(then.thumbnail, now.thumbnail) for then, now in pairs)
+
+    @property
+    def is_relit(self) -> bool:
+        first, last = self.interval[0], self.interval[-1]
+        return is_relit(first.thumbnail, last.thumbnail, colourfulness(first.picture), colourfulness(last.picture))
+
+
+class WindowCutter:
+    def __init__(self, profile: Profile) -> None:
+        self._frames = profile.window.frames
+        self._every = profile.sampling.ticks(profile.window.every_s)
+        self._spacing = profile.sampling.ticks(profile.window.spacing_s)
+        self._ring: deque[Sample] = deque(maxlen=self._spacing * self._frames + self._every + 1)
+        self._previous: Sample | None = None
+
+    def push(self, sample: Sample) -> Window | None:
+        self._ring.append(sample)
+        previous = self._previous = self._previous or sample
+        if sample is previous or (sample.tick % self._every and not sample.last):
+            return None
+        self._previous = sample
+        # The final window ends off the grid. Its earlier frames stay on it, where they are already encoded.
+        grid = math.gcd(self._every, self._spacing)
+        ticks = [(sample.tick - back * self._spacing) // grid * grid for back in range(self._frames - 1, 0, -1)]
+        earlier = [self._ring[max(0, tick - self._ring[0].tick)] for tick in ticks]
+        interval = tuple(kept for kept in self._ring if kept.tick >= previous.tick)
+        return Window(previous.time_s, sample.time_s, (*earlier, sample), interval)

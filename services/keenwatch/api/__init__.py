@@ -1,0 +1,1 @@
+"""The gRPC servicer and the console: two thin faces of the coordinator."""

@@ -1,0 +1,46 @@
+"""The console's ASGI application. It keeps no state, so any replica can answer any request."""
+
+from fastapi import FastAPI, Response
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from keenwatch.api.console import assets, cameras, incidents, pictures, problems, recordings, sign_in
+from keenwatch.api.console.guard import Guard
+from keenwatch.config.settings import Settings
+from keenwatch.coordinator.system import System
+
+_MAX_FORM_BYTES = 2**17
+
+
+def _limited(app: ASGIApp) -> ASGIApp:
+    """Every body but an upload's, to which the system applies a limit of its own."""
+    small = RequestBodyLimitMiddleware(app, _MAX_FORM_BYTES)
+
+    async def choose(scope: Scope, receive: Receive, send: Send) -> None:
+        await (app if scope.get("path") == recordings.router.prefix else small)(scope, receive, send)
+
+    return choose
+
+
+def console(settings: Settings, system: System) -> FastAPI:
+    app = FastAPI(
+        openapi_url=None,
+        exception_handlers=problems.HANDLERS,
+        redirect_slashes=False,
+        # Open pages poll, which would bury the pipeline's traces.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.settings, app.state.system = settings, system
+    for pages in (cameras, incidents, pictures, recordings):
+        app.include_router(pages.router)
+    app.mount(assets.PREFIX, assets.Assets())
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        return Response(await system.metrics(), media_type="text/plain; version=0.0.4")
+
+    app.add_middleware(_limited)
+    if settings.token:
+        sign_in.demand_token(app, settings.token, settings)
+    app.add_middleware(Guard, loopback_only=settings.token is None)
+    return app

@@ -1,0 +1,95 @@
+"""The incident feed, and each incident's page and evidence."""
+
+import zlib
+from typing import Annotated, Any, Literal
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Form, Query, Response
+from pydantic import BaseModel, FiniteFloat
+
+from keenwatch.api.console.ranges import ranged
+from keenwatch.api.console.visit import Visiting, see_other
+from keenwatch.core.errors import NotFoundError
+from keenwatch.store import incidents
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+router = APIRouter(prefix="/incidents")
+
+Status = Literal["", "open", "confirmed", "unreviewed", "dismissed", "false-alarm"]
+
+_PAGE_SIZE = 25
+_CURVE_BEFORE_S, _CURVE_AFTER_S = 20, 10
+_STATUS_FILTERS: dict[Status, dict[str, Any]] = {
+    "": {},
+    "open": {"open_only": True, "false_alarm": False},
+    "confirmed": {"verdict": pb.Incident.VERDICT_CONFIRMED, "false_alarm": False},
+    "unreviewed": {"verdict": pb.Incident.VERDICT_UNREVIEWED, "false_alarm": False},
+    "dismissed": {"verdict": pb.Incident.VERDICT_DISMISSED, "false_alarm": False},
+    "false-alarm": {"false_alarm": True},
+}
+
+
+class Search(BaseModel):
+    text: str = ""
+    stream: str = ""
+    status: Status = ""
+    since_s: FiniteFloat | None = None
+    until_s: FiniteFloat | None = None
+    page_token: str = ""
+
+    def address(self, page_token: str = "") -> str:
+        fields = self.model_copy(update={"page_token": page_token}).model_dump(exclude_defaults=True)
+        return f"/incidents?{urlencode(fields)}".removesuffix("?")
+
+
+@router.get("")
+async def feed(visit: Visiting, search: Annotated[Search, Query()]) -> Response:
+    # The status holds the log's cursor, which every change moves. While it stands, an open page costs no search.
+    status = await visit.system.status()
+    troubles = b"".join(part.SerializeToString() for part in status.parts if part.error)
+    version = {"ETag": f'"{status.cursor}-{zlib.crc32(troubles)}"'}
+    if status.HasField("cursor") and visit.request.headers.get("if-none-match") == version["ETag"]:
+        return Response(status_code=304, headers=version)
+    filters = search.model_dump(exclude={"status"}) | _STATUS_FILTERS[search.status]
+    found = await visit.incidents(page_size=_PAGE_SIZE, **filters)
+    cameras = [camera.name for camera in await visit.cameras()]
+    response = await visit.page(
+        "feed.html", status, search=search, found=found, cameras=cameras, statuses=_STATUS_FILTERS
+    )
+    response.headers.update(version)
+    return response
+
+
+@router.get("/{incident_id}")
+async def incident_page(visit: Visiting, incident_id: str) -> Response:
+    stored = await visit.system.store.database.read(incidents.get, incident_id)
+    incident, stream = stored.incident, stored.stream
+    until_s = None if stored.open else incident.end_s + _CURVE_AFTER_S
+    decisions = await visit.decisions(stream_id=stream.id, since_s=incident.start_s - _CURVE_BEFORE_S, until_s=until_s)
+    if stored.open and decisions:
+        incident.end_s = max(incident.end_s, decisions[-1].end_s)
+    camera = await visit.camera(stream.name) if stream.origin == pb.Stream.ORIGIN_CAMERA else None
+    questions = visit.questions(stream.name, camera.options.rules if camera else ())
+    if incident.rule and incident.tags:
+        questions[incident.rule] = incident.tags[0]  # The rule as it was worded then.
+    return await visit.page("incident.html", stored=stored, camera=camera, decisions=decisions, questions=questions)
+
+
+@router.post("/{incident_id}/mark")
+async def mark(visit: Visiting, incident_id: str, false_alarm: Annotated[bool, Form()]) -> Response:
+    marked = await visit.system.store.write(incidents.mark, incident_id, false_alarm)
+    return see_other(f"/incidents/{marked.incident.id}")
+
+
+@router.get("/{incident_id}/clip.mp4")
+async def clip(visit: Visiting, incident_id: str) -> Response:
+    return ranged(visit.request.headers, await visit.system.store.clip(incident_id), "video/mp4")
+
+
+@router.get("/{incident_id}/snapshots/{address:path}")
+async def snapshot(visit: Visiting, incident_id: str, address: str) -> Response:
+    for each in (await visit.system.store.incident(incident_id)).incident.snapshots:
+        if each.address == address and each.jpeg:
+            # No address is ever used for another picture.
+            return Response(each.jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
+    raise NotFoundError("the snapshot is no longer kept")

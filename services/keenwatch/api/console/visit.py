@@ -1,0 +1,87 @@
+"""What every route works with: the system, its settings and the templates."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
+
+from keenwatch.api.console import assets
+from keenwatch.config.settings import Settings
+from keenwatch.coordinator.system import System
+from keenwatch.core import limits
+from keenwatch.core.methods.glance import GLANCE
+from keenwatch.outputs.views import views
+from keenwatch.store import decisions, incidents
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+
+def sentence(text: object) -> str:
+    words = str(text)
+    return f"{words[:1].upper()}{words[1:].removesuffix('.')}."
+
+
+templates = views(__package__)
+templates.filters["sentence"] = sentence
+templates.globals |= {"assets": assets.PREFIX, "limits": limits}
+
+
+class Visit:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.settings: Settings = request.app.state.settings
+        self.system: System = request.app.state.system
+
+    async def page(self, template: str, status: pb.GetStatusResponse | None = None, **values: Any) -> Response:
+        return _page(self.request, template, 200, parts=(status or await self.system.status()).parts, **values)
+
+    async def incidents(self, **filters: Any) -> pb.ListIncidentsResponse:
+        return await self.system.store.database.read(incidents.listed, pb.ListIncidentsRequest(**filters))
+
+    async def decisions(self, **filters: Any) -> list[pb.Decision]:
+        request = pb.ListDecisionsRequest(page_size=limits.MAX_PAGE, **filters)
+        found = await self.system.store.database.read(decisions.listed, request)
+        return [stored.decision for stored in found.decisions]
+
+    async def cameras(self) -> list[pb.Camera]:
+        """By name, with door2 before door10."""
+
+        def padded(camera: pb.Camera) -> str:
+            return re.sub(r"\d+", lambda number: number[0].zfill(limits.MAX_CAMERA_NAME), camera.name.lower())
+
+        return sorted(await self.system.fleet.listed(), key=padded)
+
+    async def camera(self, name: str) -> pb.Camera | None:
+        return next((camera for camera in await self.system.fleet.listed() if camera.name == name), None)
+
+    def questions(self, stream: str, rules: Iterable[pb.Rule]) -> dict[str, str]:
+        """What each margin's name stands for."""
+        job = self.system.service.job(pb.StreamOptions(stream=stream))
+        asked = {name: proposition.question for name, proposition in job.profile.propositions.items()}
+        glanced = {GLANCE: "At a glance, does it look more alarming than ordinary?"} if job.profile.glance else {}
+        return glanced | asked | job.camera.rules | {rule.name: rule.text for rule in rules}
+
+
+async def _visit(request: Request) -> Visit:
+    """A coroutine, because FastAPI gives anything else to a thread."""
+    return Visit(request)
+
+
+Visiting = Annotated[Visit, Depends(_visit)]
+
+
+def see_other(path: str) -> Response:
+    return RedirectResponse(path, 303)
+
+
+def answer(request: Request, template: str, message: str, code: int) -> Response:
+    """A page for a person, and the bare message for a script."""
+    if "text/html" in request.headers.get("accept", ""):
+        return _page(request, template, code, parts=[], message=message)
+    return PlainTextResponse(message, code)
+
+
+def _page(request: Request, template: str, code: int, **values: Any) -> Response:
+    html = templates.get_template(template).render(values, code=code, settings=request.app.state.settings)
+    return HTMLResponse(html, code)

@@ -1,0 +1,165 @@
+"""The gRPC calls. Each takes its request apart and leaves the work to the `System`.
+
+Serve passes the context only to a parameter named `grpc_context`.
+"""
+
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import aclosing, contextmanager
+from typing import Any, Protocol
+
+import grpc
+
+from keenwatch.coordinator.system import System
+from keenwatch.core.errors import (
+    CursorError,
+    CutOffError,
+    ExistsError,
+    InputError,
+    LeaseError,
+    LimitError,
+    NotFoundError,
+    StoreError,
+)
+from keenwatch.core.telemetry import tracing
+from keenwatch.store import decisions, incidents
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+_CHUNK_BYTES = 2**20
+_CODES: dict[type[Exception], grpc.StatusCode] = {
+    LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    NotFoundError: grpc.StatusCode.NOT_FOUND,
+    ExistsError: grpc.StatusCode.ALREADY_EXISTS,
+    CursorError: grpc.StatusCode.OUT_OF_RANGE,
+    CutOffError: grpc.StatusCode.ABORTED,
+    StoreError: grpc.StatusCode.UNAVAILABLE,
+    LeaseError: grpc.StatusCode.UNAVAILABLE,
+}
+
+
+class Context(Protocol):
+    def invocation_metadata(self) -> Iterable[tuple[str, str]]: ...
+    def peer(self) -> str: ...
+    def set_code(self, code: grpc.StatusCode) -> None: ...
+    def set_details(self, details: str) -> None: ...
+
+
+class Servicer:
+    def __init__(self, system: System) -> None:
+        self._system = system
+
+    async def GetInfo(self, request: pb.GetInfoRequest) -> pb.GetInfoResponse:
+        return await self._system.service.info()
+
+    async def GetStatus(self, request: pb.GetStatusRequest) -> pb.GetStatusResponse:
+        return await self._system.status()
+
+    async def GetMetrics(self, request: pb.GetMetricsRequest) -> pb.GetMetricsResponse:
+        return pb.GetMetricsResponse(text=(await self._system.metrics()).decode())
+
+    async def AnalyzeFrames(
+        self, requests: AsyncIterator[pb.AnalyzeFramesRequest], grpc_context: Context
+    ) -> AsyncIterator[pb.AnalyzeFramesResponse]:
+        tracing.called_by(grpc_context.invocation_metadata())
+        with self._status_codes(grpc_context):
+            first = await anext(requests, pb.AnalyzeFramesRequest())
+            batches = self._payloads(first, requests, "frames")
+            resume = first.resume if first.HasField("resume") else None
+            responses = self._system.calls.frames(first.options, batches, resume, grpc_context.peer())
+            async with aclosing(responses):
+                async for response in responses:
+                    yield response
+
+    async def AbandonFrames(self, request: pb.AbandonFramesRequest, grpc_context: Context) -> pb.AbandonFramesResponse:
+        with self._status_codes(grpc_context):
+            await self._system.calls.abandon(request.stream, request.token)
+            return pb.AbandonFramesResponse()
+
+    async def AnalyzeVideo(
+        self, requests: AsyncIterator[pb.AnalyzeVideoRequest], grpc_context: Context
+    ) -> AsyncIterator[pb.AnalyzeVideoResponse]:
+        tracing.called_by(grpc_context.invocation_metadata())
+        with self._status_codes(grpc_context):
+            first = await anext(requests, pb.AnalyzeVideoRequest())
+            chunks = self._payloads(first, requests, "chunk")
+            async with aclosing(self._system.calls.upload(first.options, chunks, grpc_context.peer())) as events:
+                async for event in events:
+                    yield pb.AnalyzeVideoResponse(event=event)
+
+    async def AddCamera(self, request: pb.AddCameraRequest, grpc_context: Context) -> pb.AddCameraResponse:
+        with self._status_codes(grpc_context):
+            camera = await self._system.fleet.add(request.name, request.source, request.options)
+            return pb.AddCameraResponse(camera=camera)
+
+    async def UpdateCamera(self, request: pb.UpdateCameraRequest, grpc_context: Context) -> pb.UpdateCameraResponse:
+        source = request.source if request.HasField("source") else None
+        options = request.options if request.HasField("options") else None
+        with self._status_codes(grpc_context):
+            return pb.UpdateCameraResponse(camera=await self._system.fleet.update(request.name, source, options))
+
+    async def RemoveCamera(self, request: pb.RemoveCameraRequest, grpc_context: Context) -> pb.RemoveCameraResponse:
+        with self._status_codes(grpc_context):
+            await self._system.fleet.remove(request.name)
+            return pb.RemoveCameraResponse()
+
+    async def ListCameras(self, request: pb.ListCamerasRequest, grpc_context: Context) -> pb.ListCamerasResponse:
+        with self._status_codes(grpc_context):
+            return pb.ListCamerasResponse(cameras=await self._system.fleet.listed())
+
+    async def GetPicture(self, request: pb.GetPictureRequest, grpc_context: Context) -> pb.GetPictureResponse:
+        with self._status_codes(grpc_context):
+            return pb.GetPictureResponse(picture=await self._system.fleet.picture(request.camera))
+
+    async def ListIncidents(self, request: pb.ListIncidentsRequest, grpc_context: Context) -> pb.ListIncidentsResponse:
+        with self._status_codes(grpc_context):
+            return await self._system.store.database.read(incidents.listed, request)
+
+    async def GetIncident(self, request: pb.GetIncidentRequest, grpc_context: Context) -> pb.GetIncidentResponse:
+        with self._status_codes(grpc_context):
+            return pb.GetIncidentResponse(incident=await self._system.store.incident(request.id))
+
+    async def MarkIncident(self, request: pb.MarkIncidentRequest, grpc_context: Context) -> pb.MarkIncidentResponse:
+        with self._status_codes(grpc_context):
+            marked = await self._system.store.write(incidents.mark, request.id, request.false_alarm)
+            return pb.MarkIncidentResponse(incident=marked)
+
+    async def GetClip(self, request: pb.GetClipRequest, grpc_context: Context) -> AsyncIterator[pb.GetClipResponse]:
+        with self._status_codes(grpc_context):
+            clip = await self._system.store.clip(request.incident_id)
+        for start in range(0, len(clip), _CHUNK_BYTES):
+            yield pb.GetClipResponse(chunk=clip[start : start + _CHUNK_BYTES])
+
+    async def ListDecisions(self, request: pb.ListDecisionsRequest, grpc_context: Context) -> pb.ListDecisionsResponse:
+        with self._status_codes(grpc_context):
+            return await self._system.store.database.read(decisions.listed, request)
+
+    async def Watch(self, request: pb.WatchRequest, grpc_context: Context) -> AsyncIterator[pb.WatchResponse]:
+        since = request.since if request.HasField("since") else None
+        with self._status_codes(grpc_context):
+            async with aclosing(self._system.watch(since, snapshots=request.snapshots)) as updates:
+                async for update in updates:
+                    yield pb.WatchResponse(update=update)
+
+    async def _payloads(self, first: Any, rest: Any, field: str) -> AsyncIterator[bytes]:
+        request, awaits_end = first, isinstance(first, pb.AnalyzeFramesRequest) and first.HasField("resume")
+        while request is not None:
+            awaits_end = awaits_end and not request.end
+            if payload := getattr(request, field):
+                yield payload
+            request = await anext(rest, None)
+        if awaits_end:
+            raise CutOffError("the frames stopped without a message that has `end` set")
+
+    def _status_of(self, error: Exception) -> tuple[grpc.StatusCode, str] | None:
+        if isinstance(error, InputError):
+            return _CODES.get(type(error), grpc.StatusCode.INVALID_ARGUMENT), str(error)
+        return None
+
+    @contextmanager
+    def _status_codes(self, context: Context) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if status := self._status_of(error):
+                context.set_code(status[0])
+                context.set_details(status[1])
+            raise

@@ -1,0 +1,1 @@
+"""Settings and profiles. The YAML files in `profiles/` are the data; the modules check and load them."""

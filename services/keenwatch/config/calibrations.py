@@ -1,0 +1,57 @@
+"""Calibration files: what a model answers on ordinary footage."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import Literal
+
+from keenwatch.config.camera import Strict, validated
+from keenwatch.config.prompts import Glance
+from keenwatch.core.errors import InputError
+from keenwatch.core.methods.calibration import Baseline
+from keenwatch.core.questions import Question
+from keenwatch.core.tables import read_text
+
+_SHIPPED = Path(__file__).with_name("shipped_calibrations")
+
+
+class Calibration(Strict):
+    format: Literal[1] = 1
+    model: str
+    videos: int
+    baselines: dict[str, Baseline]
+    """By `baseline_key`, so that a reworded question never takes another's baseline."""
+
+
+def baseline_key(questions: Sequence[Question], frames: int) -> str:
+    return f"{frames} | {questions[0].text} | {'/'.join(questions[0].answers)}"
+
+
+def glance_key(glance: Glance) -> str:
+    phrases = hashlib.sha256(repr((glance.wordings, glance.alarming, glance.ordinary)).encode()).hexdigest()[:16]
+    return f"{glance.frames} | {short_name(glance.model)} | {phrases}"
+
+
+def short_name(model: str) -> str:
+    """A hub name and a folder that holds the same model end alike."""
+    return PurePath(model).name.casefold()
+
+
+def known_baselines(model: str, path: Path | None = None) -> dict[str, Baseline]:
+    """Those shipped for the model, with the file's on top."""
+    shipped = _SHIPPED / f"{short_name(model)}.json"
+    baselines: dict[str, Baseline] = {}
+    for source in filter(None, (shipped if shipped.is_file() else None, path)):
+        calibration = _read(source)
+        if short_name(calibration.model) != short_name(model):
+            raise InputError(f"{source}: it was made for {calibration.model}, not {model}")
+        baselines |= calibration.baselines
+    return baselines
+
+
+def _read(path: Path) -> Calibration:
+    try:
+        return validated(Calibration, dict(json.loads(read_text(path))), str(path))
+    except (TypeError, ValueError):
+        raise InputError(f"{path}: not a file that `keenwatch calibrate` wrote") from None

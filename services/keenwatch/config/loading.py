@@ -1,0 +1,56 @@
+"""Load a profile by name or from a file, through its chain of `extends`."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from keenwatch.config.camera import validated
+from keenwatch.config.profile import Profile
+from keenwatch.core.errors import InputError
+from keenwatch.core.tables import read_text
+
+NAMES = ("cpu", "gpu", "paper-parsee", "paper-urf")
+_SHIPPED = Path(__file__).with_name("profiles")
+
+
+def load_profile(name: str, *changes: dict[str, Any]) -> Profile:
+    values = _read(name, Path(), ())
+    for change in changes:
+        values = merged(values, change)
+    return validated(Profile, {**values, "name": Path(name).stem}, f"profile {name}")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        said = [line for line in str(error).splitlines() if not line.startswith("    ")]  # A quoted line may be secret.
+        raise InputError(f"{path}: not YAML: {' '.join(' '.join(said).split())}") from None
+    if not isinstance(values, dict | None) or not all(isinstance(key, str) for key in values or ()):
+        raise InputError(f"{path}: expected settings written as `name: value`")
+    return values or {}
+
+
+def _read(name: str, folder: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
+    path = (_SHIPPED / f"{name.lower()}.yaml" if name.lower() in (*NAMES, "base") else folder / name).resolve()
+    if not path.is_file():
+        raise InputError(f"the profile {name} is not a file, nor one of {', '.join(NAMES)}")
+    if path in seen:
+        raise InputError(f"{path}: it extends itself")
+    values = read_yaml(path)
+    parent = values.pop("extends", None)
+    return merged(_read(str(parent), path.parent, (*seen, path)) if parent else {}, values)
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any], *, remove: bool = True) -> dict[str, Any]:
+    """Mappings merge at every depth. With `remove`, null takes an entry away."""
+    result = dict(base)
+    for key, value in changes.items():
+        if value is None and remove:
+            result.pop(key, None)
+        elif isinstance(value, dict):
+            result[key] = merged(old if isinstance(old := result.get(key), dict) else {}, value, remove=remove)
+        else:
+            result[key] = value
+    return result

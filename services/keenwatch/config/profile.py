@@ -1,0 +1,145 @@
+"""A profile: the models, what they are asked, and how their answers are read. Times are in seconds."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from keenwatch.config.calibrations import short_name
+from keenwatch.config.camera import Camera, Name, Strict
+from keenwatch.config.prompts import Glance, Prompts, Proposition, Vocabulary
+from keenwatch.core.errors import InputError
+from keenwatch.core.methods.calibration import Adaptation
+from keenwatch.core.methods.glance import GLANCE
+from keenwatch.core.methods.incidents import Hysteresis
+from keenwatch.core.methods.scoring import Roles
+from keenwatch.core.methods.see import SeeConstants
+from keenwatch.core.precision import Precision
+
+Scorer = Literal["propositions", "captions"]
+
+
+class Models(Strict):
+    scoring: str
+    rating: str | None = None
+    """Rates captions, and may read text only. Like the next two, it defaults to the scoring model."""
+    localizer: str | None = None
+    describer: str | None = None
+    precision: Precision = "auto"
+    engine: Literal["transformers", "vllm"] = "transformers"
+    """Runs the language part. The vision tower always runs in transformers."""
+    tensor_parallel: PositiveInt = 1
+    vllm_options: dict[str, Any] = Field({})
+
+    @property
+    def names(self) -> list[str]:
+        return [*dict.fromkeys(filter(None, (self.scoring, self.rating, self.localizer, self.describer)))]
+
+
+class Sampling(Strict):
+    per_second: PositiveFloat
+    by_frames: bool = False
+    """Take every 30 frames as a second, whatever the frame rate, as the papers do."""
+    max_pixels: PositiveInt
+
+    def ticks(self, seconds: float) -> int:
+        return max(1, round(seconds * self.per_second))
+
+
+class WindowShape(Strict):
+    every_s: PositiveFloat
+    frames: PositiveInt
+    spacing_s: PositiveFloat
+    reuse_s: float = 0
+    """How long an answer may stand while the scene does not change."""
+
+
+class CalibrationPolicy(Strict):
+    raw_for: Literal["all"] | tuple[str, ...] = ()
+    """Models whose raw margins are used as they are, unless a calibration file is given."""
+    threshold: float = 1.4
+    """The alarm level, in spreads above ordinary footage."""
+    adaptation: Adaptation = Adaptation()
+
+    def is_raw(self, model: str) -> bool:
+        return self.raw_for == "all" or short_name(model) in map(short_name, self.raw_for)
+
+
+class Captions(Strict):
+    every_s: PositiveFloat
+    frames: PositiveInt
+    span_s: PositiveFloat
+    grid_s: PositiveFloat | None = None
+    """Clip frames snap to multiples of this, so that clips share them."""
+    max_tokens: PositiveInt = 96
+    batch: PositiveInt = 8
+
+
+class Review(Strict):
+    stretch_s: PositiveFloat = 10
+    authors_window: bool = False
+    margin: float | Literal["adaptive"] = 0.05
+    """IntraTR's gate, m, as a probability."""
+    second_look: bool = True
+    """Whether the proposition scorer scores doubtful stretches again. Without it, nothing is dismissed."""
+    near_miss_every_s: PositiveFloat = 60
+    smoothing_s: NonNegativeFloat = 16 / 3
+    tag_frames: PositiveInt = 5
+    box_frames: PositiveInt = 2
+    describe_frames: PositiveInt = 5
+    draw_boxes: bool = True
+    describe_tokens: PositiveInt = 160
+    timeout_s: PositiveFloat = 300
+
+    @property
+    def stream_margin(self) -> float:
+        """A stream has no variance of all its scores, so near misses always use a fixed margin."""
+        return 0.05 if self.margin == "adaptive" else self.margin
+
+
+class Profile(Strict):
+    name: str
+    scorer: Scorer
+    models: Models
+    sampling: Sampling
+    window: WindowShape
+    glance: Glance | None = None
+    propositions: dict[Name, Proposition]
+    roles: Roles
+    see: SeeConstants = SeeConstants()
+    calibration: CalibrationPolicy = CalibrationPolicy()
+    incidents: Hysteresis = Hysteresis()
+    captions: Captions
+    review: Review = Review()
+    prompts: Prompts
+    vocabulary: Vocabulary
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        routed = [condition.name for proposition in self.propositions.values() for condition in proposition.when]
+        if unknown := [name for name in (*self.roles.names, *routed) if name not in self.propositions]:
+            raise ValueError(f"there is no proposition named {unknown[0]}")
+        if not self.roles.primary or any(all(self.propositions[n].when for n in group) for group in self.roles.primary):
+            raise ValueError("each group of roles.primary needs a proposition that is always asked")
+        if self.see.history < 1:
+            raise ValueError("see.history must be at least 1")
+        for setting, seconds in (("window", self.window.every_s), ("captions", self.captions.every_s)):
+            if abs(self.sampling.ticks(seconds) - seconds * self.sampling.per_second) > 1e-3:
+                raise ValueError(f"{setting}.every_s must be a multiple of {1 / self.sampling.per_second:.4g}")
+        return self
+
+    @property
+    def model_names(self) -> list[str]:
+        return [*self.models.names, *([self.glance.model] if self.glance else [])]
+
+    @property
+    def margin_names(self) -> list[str]:
+        return [*([GLANCE] if self.glance else []), *self.propositions]
+
+    def propositions_for(self, camera: Camera) -> dict[str, Proposition]:
+        """The profile's own, then one for each of the camera's rules."""
+        if taken := self.propositions.keys() & camera.rules.keys():
+            raise InputError(f"the rule {min(taken)} has the name of one of the profile's propositions")
+        return self.propositions | {
+            name: Proposition(question=self.prompts.rule.format(rule=text.rstrip(".?!")))
+            for name, text in camera.rules.items()
+        }

@@ -1,0 +1,118 @@
+"""Prompt templates, and the questions made from them. What is filled in is never read as a template itself."""
+
+from collections.abc import Sequence
+from string import Formatter
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
+
+from keenwatch.config.camera import Strict
+from keenwatch.core.methods.routing import Condition
+from keenwatch.core.questions import Question
+
+
+def _with_fields(*allowed: str) -> AfterValidator:
+    def check(template: str) -> str:
+        for _, field, _, _ in Formatter().parse(template):
+            if field is not None and field not in allowed:
+                raise ValueError(f"{{{field}}} is not one of: {', '.join(allowed)}; write a literal brace twice")
+        return template
+
+    return AfterValidator(check)
+
+
+def _parse_condition(value: Any) -> Any:
+    return Condition.parse(value) if isinstance(value, str) else value
+
+
+class Proposition(Strict):
+    question: str
+    options: tuple[str, str] | None = None
+    """The affirming and the denying option of an A/B question, which is asked in both orders. None asks yes or no."""
+    when: tuple[Annotated[Condition, BeforeValidator(_parse_condition)], ...] = ()
+
+
+class Glance(Strict):
+    model: str
+    frames: PositiveInt = 2
+    """Evenly spaced since the last decision, and ending with the newest."""
+    gate: float
+    """The profile's propositions are asked above this margin, during an incident, and in the next two cases."""
+    rise: float = 0.75
+    """The margin has risen by this much since the last glance."""
+    ask_every_s: PositiveFloat = 60
+    """They have not been asked for this long. It bounds how long a hazard that no phrase fits can go unseen."""
+    wordings: tuple[Annotated[str, _with_fields("phrase")], ...] = Field(min_length=1)
+    alarming: tuple[str, ...] = Field(min_length=1)
+    ordinary: tuple[str, ...] = Field(min_length=1)
+
+    @property
+    def phrases(self) -> list[str]:
+        return [wording.format(phrase=p) for wording in self.wordings for p in (*self.alarming, *self.ordinary)]
+
+
+class Prompts(Strict):
+    choice: Annotated[str, _with_fields("question", "a", "b")]
+    yes_no: Annotated[str, _with_fields("question")]
+    rule: Annotated[str, _with_fields("rule")]
+    context: Annotated[str, _with_fields("context")]
+    site_prior: Annotated[str, _with_fields("site_prior")]
+    default_site_prior: str
+    hint: Annotated[str, _with_fields("tags")]
+    caption: str
+    rate: Annotated[str, _with_fields("caption", "site_prior")]
+    tags: Annotated[str, _with_fields("site_prior")]
+    locate: str
+    finding: Annotated[str, _with_fields("tags")]
+    boxed: str
+    describe: str
+
+    def questions(self, proposition: Proposition, preamble: str = "") -> tuple[Question, ...]:
+        """Each has the affirming answer first."""
+        question = sentences(preamble, proposition.question)
+        if proposition.options is None:
+            return (Question(self.yes_no.format(question=question), ("Yes", "No")),)
+        affirming, denying = proposition.options
+        return (
+            Question(self.choice.format(question=question, a=affirming, b=denying), ("A", "B")),
+            Question(self.choice.format(question=question, a=denying, b=affirming), ("B", "A")),
+        )
+
+    def preamble(self, context: str, site_prior: str | None = None, tags: Sequence[str] = ()) -> str:
+        return sentences(
+            context and self.context.format(context=context if context[-1] in ".!?" else f"{context}."),
+            site_prior and self.site_prior.format(site_prior=site_prior),
+            self.hint.format(tags=", ".join(tags)) if tags else "",
+        )
+
+    def rating(self, caption: str, site_prior: str | None, tags: Sequence[str]) -> str:
+        question = self.rate.format(caption=caption, site_prior=site_prior or self.default_site_prior)
+        return sentences(self.preamble("", tags=tags), question)
+
+
+class Tag(Strict):
+    word: str
+    questions: tuple[str, ...]
+
+
+class Vocabulary(Strict):
+    question: str
+    nothing: str
+    tags: dict[str, Tag]
+    strength: float = 1.0
+    """How far above ordinary footage, in logits, a tag must be."""
+    runner_up: float = 0.9
+    """A further tag needs this share of the first one's strength."""
+
+    def probes(self, prompts: Prompts) -> dict[str, tuple[Question, ...]]:
+        return {
+            name: (
+                *(prompts.questions(Proposition(question=question))[0] for question in tag.questions),
+                Question(self.question, (tag.word, self.nothing)),
+            )
+            for name, tag in self.tags.items()
+        }
+
+
+def sentences(*parts: str | None) -> str:
+    return " ".join(filter(None, parts))

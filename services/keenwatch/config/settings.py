@@ -1,0 +1,338 @@
+"""Settings: the command line first, then `KEENWATCH_*` variables, then the config file."""
+
+import os
+import re
+import shutil
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+from urllib.parse import quote
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    IPvAnyAddress,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from keenwatch.config.calibrations import known_baselines
+from keenwatch.config.camera import Camera, Strict, validated
+from keenwatch.config.camera_urls import checked_name, full_url
+from keenwatch.config.loading import load_profile, merged, read_yaml
+from keenwatch.config.profile import Profile, Scorer
+from keenwatch.core.errors import InputError, LimitError
+from keenwatch.core.isolation import LOOPBACK
+from keenwatch.core.precision import Precision
+
+_GPU_PROFILE_BYTES = 23e9  # Qwen3.5-9B's weights take 19 GB.
+
+
+class Replicas(Strict):
+    count: PositiveInt = 1
+    """How many replicas there are. With `min` or `max`, how many there are at first."""
+    min: NonNegativeInt | None = None
+    """The fewest that autoscaling leaves; by default, `count`. Only the Localizer and the Describer may have 0."""
+    max: PositiveInt | None = None
+    """The most that autoscaling starts; by default, `count`."""
+    target: PositiveFloat | None = None
+    """The load for each replica that autoscaling aims at: calls running or waiting (2 by default), or for the
+    Coordinator, cameras and pushed streams (50)."""
+    up_after_s: NonNegativeFloat = 10
+    """How long the load must be above the target before replicas are added. The first starts at once."""
+    down_after_s: NonNegativeFloat = 300
+    """How long the load must be below the target before replicas are removed."""
+    cpus: NonNegativeFloat = 0
+    """Cores reserved for each replica. At 0, stages share the machine's cores."""
+    gpus: NonNegativeFloat | None = None
+    """GPUs reserved for each replica, or a fraction of one. By default the replicas that hold a model share one."""
+
+    @property
+    def fewest(self) -> int:
+        return min(self.count, self.max or self.count) if self.min is None else self.min
+
+    @property
+    def most(self) -> int:
+        return self.max or max(self.count, self.fewest)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.fewest > self.most:
+            raise ValueError("min is more than max")
+        return self
+
+
+def _never_zero(replicas: Replicas) -> Replicas:
+    if replicas.fewest == 0:
+        raise ValueError("only the localizer and the describer may scale to zero")
+    return replicas
+
+
+ScoringReplicas = Annotated[Replicas, AfterValidator(_never_zero)]
+
+
+class StageReplicas(Strict):
+    coordinator: ScoringReplicas = Replicas()
+    """Owns the streams, and answers gRPC and the console."""
+    encoder: ScoringReplicas = Replicas()
+    """Runs the vision tower."""
+    reasoner: ScoringReplicas = Replicas()
+    """Runs the language model."""
+    localizer: Replicas = Replicas()
+    """Finds boxes."""
+    describer: Replicas = Replicas()
+    """Writes captions, tags and descriptions."""
+
+
+def _secret(pattern: str, expected: str) -> AfterValidator:
+    def check(secret: SecretStr) -> SecretStr:
+        if not re.fullmatch(pattern, secret.get_secret_value()):
+            raise ValueError(f"expected {expected}")
+        return secret
+
+    return AfterValidator(check)
+
+
+def _from_home(folder: SecretStr) -> SecretStr:
+    """Now, because Ray's processes have a temporary home of their own."""
+    return SecretStr(re.sub(r"^(file://)?~(?=/|$)", lambda _: str(Path.home()), folder.get_secret_value()))
+
+
+Token = Annotated[SecretStr, _secret(r"[!-~]{16,256}", "16 to 256 ASCII characters with no spaces")]
+Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+class ConfiguredCamera(Camera):
+    url: SecretStr | None = None
+    """With one, the server watches this camera. Without, these settings apply to any stream of its name."""
+    username: str = ""
+    """For the camera. It may be in `url` instead."""
+    password: SecretStr = SecretStr("")
+    """For the camera, as it is: unlike one in `url`, it needs no percent-encoding."""
+
+
+class Tls(Strict):
+    certificate: Path
+    """A PEM file with the server's certificate and its chain, read at start."""
+    key: Path
+    """A PEM file with the certificate's unencrypted key."""
+
+
+class Live(Strict):
+    stall_s: PositiveFloat = 10
+    """A camera that sends nothing for this long is offline."""
+    longest_retry_s: PositiveFloat = 30
+    """The longest wait between attempts to reach a camera, a webhook or the broker."""
+    max_delay_s: PositiveFloat = 4
+    """A window that has waited this long for the model is dropped."""
+    lease_s: PositiveFloat = 10
+    """A Coordinator that is silent for this long loses its streams to the others."""
+    resume_s: PositiveFloat = 60
+    """How long a stream without an owner keeps its state and its open incident."""
+    skip_damaged: bool = True
+    """After a damaged frame, score nothing until a keyframe. Turn it off if a camera never gives a whole picture."""
+
+
+class Clips(Strict):
+    before_s: float = Field(default=5, ge=0, le=60)
+    """How much of the time before an incident its clip shows."""
+    after_s: float = Field(default=4, ge=0, le=60)
+    """How much of the time after an incident its clip shows."""
+    max_s: float = Field(default=60, ge=1, le=600)
+    """The longest clip, counted from its start."""
+    fps: float = Field(default=5, ge=0.5, le=30)
+    """The most frames a second. Clips of pushed frames hold only the sampled ones."""
+
+
+class Retention(Strict):
+    decision_days: PositiveFloat = 30
+    """How long decisions are kept."""
+    incident_days: PositiveFloat = 365
+    """How long closed incidents, their evidence and the log of updates are kept."""
+    max_decisions: PositiveInt = 20_000_000
+    """Past this many, the oldest decisions go. The default is about 5 GB in SQLite, or 30 days of 15 cameras."""
+    max_evidence_bytes: PositiveInt = 20 * 2**30
+    """Past this size, the oldest snapshots and clips go. An incident outlives its files."""
+
+
+class Webhook(Strict):
+    url: Annotated[SecretStr, _secret(r"https?://[^\s/]\S*", "an http:// or https:// URL")]
+    """Each update is posted here."""
+    secret: Annotated[
+        SecretStr,
+        _secret(r"(whsec_)?([A-Za-z0-9+/]{4}){6,}([A-Za-z0-9+/]{2,3}=*)?", "base64, from `openssl rand -base64 32`"),
+    ]
+    """Signs each request, as Standard Webhooks specifies. Make one with `openssl rand -base64 32`."""
+
+
+class Mqtt(Strict):
+    host: str = Field(min_length=1)
+    """The broker's name or address."""
+    port: Port = 1883
+    """The broker's port."""
+    username: str | None = None
+    """For the broker."""
+    password: SecretStr | None = None
+    """For the broker."""
+    tls: bool = False
+    """Connect with TLS, and check the broker's certificate."""
+    tls_ca: Path | None = None
+    """A certificate to trust for the broker, in place of the system's."""
+    prefix: Word = "keenwatch"
+    """The first level of every topic."""
+    discovery_prefix: Word = "homeassistant"
+    """Where Home Assistant looks for devices."""
+
+
+class Settings(Camera):
+    """The fields of `Camera` apply here to every stream."""
+
+    CAMERA_FIELDS: ClassVar[set[str]] = {*Camera.model_fields, "cameras"}
+
+    profile: str | None = None
+    """A profile's name or a YAML file. The default is `gpu` with a card of 24 GB or more, else `cpu`."""
+    model: str | None = None
+    """A hub name or a folder, in place of the profile's model."""
+    precision: Precision | None = None
+    """By default `bfloat16` where the hardware has it, else `int8` for the `cpu` models on x86, else `float32`."""
+    scorer: Scorer | None = None
+    """`propositions` or `captions`, in place of the profile's."""
+    tuning: dict[str, Any] = Field({})
+    """Changes to the profile, in its own shape."""
+    cameras: dict[str, ConfiguredCamera] = Field({})
+    """Cameras to watch, and settings for single streams, by name. For `analyze`, a name is the path as given."""
+    server: str | None = None
+    """The server that commands talk to, as `HOST:PORT` or `tls://HOST:PORT`. `analyze` sends its videos there."""
+    server_ca: Path | None = None
+    """The certificate to trust for `server`. It turns TLS on."""
+    token: Token | None = None
+    """16 to 256 characters. A server demands it on gRPC and HTTP, and a client sends it."""
+    host: IPvAnyAddress = ip_address(LOOPBACK)
+    """The IP address that gRPC and the console listen on. Any but loopback needs a token."""
+    port: Port = 50051
+    """The gRPC port."""
+    http_port: Port = 8080
+    """The port of the console and `/metrics`."""
+    tls: Tls | None = None
+    """Turns TLS on for both ports."""
+    data: Path = Path("keenwatch-data")
+    """The server's own folder. A second server on it is refused."""
+    database: SecretStr | None = None
+    """`postgresql://USER:PASSWORD@HOST/NAME`. The default is SQLite in `data`, which serves one node only."""
+    evidence: Annotated[SecretStr, AfterValidator(_from_home)] | None = None
+    """For snapshots and clips: a folder, or an fsspec address such as `s3://bucket/x`. The default is in `data`."""
+    evidence_is_shared: bool = False
+    """Says that every node of the cluster mounts the same `evidence` folder at the same path."""
+    ray_address: str | None = None
+    """`HOST:PORT` of a Ray cluster for `serve` to join. By default it starts a Ray of its own, on loopback."""
+    live: Live = Live()
+    """How cameras are watched."""
+    clips: Clips = Clips()
+    """The video that is kept of each incident."""
+    retention: Retention = Retention()
+    """How long things are kept."""
+    webhooks: dict[Word, Webhook] = Field({})
+    """Addresses that get every update, each under a name of your choice."""
+    mqtt: Mqtt | None = None
+    """A broker that gets every update, with discovery for Home Assistant."""
+    max_upload_bytes: PositiveInt = 4 * 2**30
+    """The largest recording that a client may send."""
+    max_streams: PositiveInt = 128
+    """The most pushed streams and uploads that one Coordinator takes at once."""
+    max_cameras: PositiveInt = 64
+    """The most cameras that can be added."""
+    max_watchers: PositiveInt = 256
+    """The most `Watch` calls that one Coordinator takes at once."""
+    replicas: StageReplicas = StageReplicas()
+    """How many replicas each stage has, and what they reserve."""
+
+    @property
+    def uploads(self) -> Path:
+        return self.data.absolute() / "uploads"
+
+    @property
+    def database_file(self) -> Path:
+        return self.data.absolute() / "keenwatch.db"
+
+    @property
+    def evidence_folder(self) -> Path:
+        return self.data.absolute() / "evidence"
+
+    @property
+    def database_url(self) -> str:
+        return self.database.get_secret_value() if self.database else f"sqlite:///{quote(str(self.database_file))}"
+
+    @property
+    def evidence_url(self) -> str:
+        return self.evidence.get_secret_value() if self.evidence else str(self.evidence_folder)
+
+    def camera_urls(self) -> dict[str, str]:
+        """Of the cameras to watch, with their credentials."""
+        urls = {}
+        for name, own in self.cameras.items():
+            if own.url is not None:
+                try:
+                    url = full_url(own.url.get_secret_value(), own.username, own.password.get_secret_value())
+                    urls[checked_name(name)] = url
+                except InputError as error:
+                    raise InputError(f"cameras.{name}: {error}") from None
+        if len(urls) > self.max_cameras:
+            raise LimitError(f"the config has more cameras than max_cameras, which is {self.max_cameras}")
+        return urls
+
+    def camera(self, stream: str) -> Camera:
+        own = self.cameras.get(stream)
+        return self.overlaid(own.model_dump(include=set(Camera.model_fields), exclude_unset=True) if own else {})
+
+    def resolved_profile(self) -> Profile:
+        """Also checks each camera against it, so that a mistake shows before any model loads."""
+        models = {"scoring": self.model, "precision": self.precision}
+        chosen = {"models": _given(models), **_given({"scorer": self.scorer})}
+        profile = load_profile(self.profile or _profile_for_hardware(), self.tuning, chosen)
+        for camera in map(self.camera, ["", *self.cameras]):
+            profile.propositions_for(camera)
+            known_baselines(profile.models.scoring, camera.calibration)
+        return profile
+
+
+class _Environment(Settings, BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="KEENWATCH_", env_nested_delimiter="__", env_ignore_empty=True)
+
+
+def load_settings(config: Path | None = None, **options: Any) -> Settings:
+    values = read_yaml(config) if config else {}
+    values = _given(values)  # A heading with nothing under it.
+    try:
+        variables = EnvSettingsSource(_Environment)()
+    except SettingsError as error:
+        raise InputError(f"a KEENWATCH_ variable that holds several values must be JSON: {error}") from None
+    # A target in the file may leave its secret to a variable.
+    secrets = {name: variables[name] for name in variables.keys() & values.keys() & {"webhooks", "mqtt", "tls"}}
+    validated(Settings, merged(values, secrets, remove=False), str(config))
+    values = merged(values, variables, remove=False)
+    return validated(Settings, merged(values, _given(options), remove=False), "settings")
+
+
+def node_settings(**options: Any) -> Settings:
+    """Where there is no command line to name the config file."""
+    config = os.environ.get("KEENWATCH_CONFIG")
+    return load_settings(Path(config) if config else None, **options)
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _profile_for_hardware() -> str:
+    if shutil.which("nvidia-smi"):  # Spares machines without a GPU the import of torch.
+        import torch
+
+        if torch.cuda.is_available() and torch.cuda.get_device_properties(0).total_memory >= _GPU_PROFILE_BYTES:
+            return "gpu"
+    return "cpu"

@@ -1,0 +1,165 @@
+"""The streams that clients bring: pushed frames, which can be resumed on any Coordinator, and uploaded recordings."""
+
+import asyncio
+import errno
+import math
+import tempfile
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from keenwatch.analysis.job import Job, Step
+from keenwatch.analysis.service import Service
+from keenwatch.config.settings import Settings
+from keenwatch.coordinator.evidence_writer import EvidenceWriter
+from keenwatch.coordinator.handover import inherit, missed
+from keenwatch.coordinator.recorder import Recorder
+from keenwatch.core.errors import CutOffError, InputError, LeaseError, LimitError, StoreError
+from keenwatch.core.threads import in_thread
+from keenwatch.store import incidents, leases
+from keenwatch.store.leases import Lease
+from keenwatch.store.store import Store
+from keenwatch.store.streams import call_stream, resumable_stream
+from keenwatch.store.writes import Write
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+LEASE_PREFIX = "call "
+_PULSE_S = 4.0  # A client takes a long silence for an owner that has hung.
+_Response = pb.AnalyzeFramesResponse
+
+
+class Calls:
+    def __init__(
+        self, settings: Settings, service: Service, store: Store, evidence_writer: EvidenceWriter, member: str
+    ) -> None:
+        self._settings, self._service, self._store, self._evidence_writer = settings, service, store, evidence_writer
+        self._member = member
+        self._held: dict[Lease, Job] = {}
+        self._is_stopped = False
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    async def frames(
+        self, options: pb.StreamOptions, batches: AsyncIterator[bytes], resume: pb.Resume | None, client: str
+    ) -> AsyncGenerator[_Response, None]:
+        job = self._service.job(options, client)
+        work = self._service.frames_work(job, batches)
+        stream = (
+            resumable_stream(job.stream, resume.token) if resume else call_stream(job.stream, pb.Stream.ORIGIN_PUSHED)
+        )
+        heard_s = resume.decided_s if resume and resume.HasField("decided_s") else -math.inf
+        if resume and resume.attempt and not self._is_stopped:
+            await self._store.journal.flush()  # It may hold the last attempt's writes, which this one would fence off.
+        with self._recording(job, stream, resume) as recorder:
+            job.on_picture, lease = recorder.still_buffer.add, recorder.lease
+            if resume and resume.attempt:
+                job.inherited = replace(await inherit(self._store, stream, lease, job.basis), health=resume.health)
+                recorder.adopt(job.inherited)
+                async for response in missed(self._store, stream, resume):
+                    yield response
+            if resume:
+                yield _Response(resend_from=_resend_from(lease))
+            async with aclosing(job.steps(work, _PULSE_S if resume else None)) as steps:
+                async for step in steps:
+                    for event, update_id in zip(step.events, await self._stored(recorder, step), strict=True):
+                        # A decision is sent before it is stored, so the client can be ahead of the store.
+                        if not event.HasField("decision") or event.decision.end_s > heard_s:
+                            yield _Response(event=event, resend_from=_resend_from(lease), update_id=update_id)
+                    if not step.events:
+                        yield _Response(resend_from=_resend_from(lease))
+            await self._flush(lease)
+
+    async def abandon(self, name: str, token: bytes) -> None:
+        self._store.journal.submit(incidents.interrupt_stream, resumable_stream(name, token).id)
+        await self._store.journal.flush()
+
+    async def upload(
+        self, options: pb.StreamOptions, chunks: AsyncIterator[bytes], client: str
+    ) -> AsyncGenerator[pb.Event, None]:
+        job = self._service.job(options, client)
+        # The suffix alone is kept from the client's name: FFmpeg needs it to recognise a short raw stream.
+        suffix = Path(job.stream).suffix if Path(job.stream).suffix[1:].isalnum() else ""
+        with (
+            self._recording(job, call_stream(job.stream, pb.Stream.ORIGIN_RECORDING)) as recorder,
+            _room_on_disk(),
+            tempfile.NamedTemporaryFile(dir=self._settings.uploads, suffix=suffix[:8]) as file,
+        ):
+            async for chunk in chunks:
+                if file.tell() + len(chunk) > (limit := self._settings.max_upload_bytes):
+                    raise LimitError(f"the file is past the upload limit of {limit} bytes")
+                await in_thread(lambda: file.write(chunk))  # noqa: B023
+            file.flush()
+            async with aclosing(self._service.recording(job, Path(file.name))) as events:
+                async for event in events:
+                    if event.HasField("summary"):
+                        await recorder.cut_from_file(job, Path(file.name))
+                    await self._stored(recorder, Step([event]))
+                    yield event
+
+    def stop(self) -> None:
+        """Ends each call, so that its client goes elsewhere."""
+        self._is_stopped = True
+        for lease in self._held:
+            self._end(lease)
+
+    def _end(self, lease: Lease) -> None:
+        lease.is_lost = True
+        self._held[lease].pulse()
+
+    async def _stored(self, recorder: Recorder, step: Step) -> list[str]:
+        update_ids = await recorder.record(step)
+        if any(event.WhichOneof("kind") in ("incident_update", "summary") for event in step.events):
+            await self._flush(recorder.lease)
+        return update_ids
+
+    async def _flush(self, lease: Lease) -> None:
+        await self._store.journal.flush()
+        lease.check()
+
+    @contextmanager
+    def _recording(self, job: Job, stream: pb.Stream, resume: pb.Resume | None = None) -> Iterator[Recorder]:
+        if self._is_stopped:
+            raise LeaseError("this Coordinator is stopping; call again")
+        journal, name = self._store.journal, f"{LEASE_PREFIX}{stream.id}"
+        lease = Lease(name, self._member, stream.id, resume.attempt if resume else 0)
+        # A resumed stream's last call may not have noticed yet that its client has gone.
+        if len({held.name for held in self._held} - {name}) >= (limit := self._settings.max_streams):
+            raise LimitError(f"the server is at its limit of {limit} streams")
+        for earlier in self._held:
+            if earlier.name == name and earlier.attempt < lease.attempt:
+                self._end(earlier)
+        self._held[lease] = job
+        journal.put(Write(lease, seizes=True))
+        recorder, may_resume = (
+            Recorder(journal, self._evidence_writer, self._settings.clips, stream, lease),
+            bool(resume),
+        )
+        try:
+            yield recorder
+        except InputError as error:
+            may_resume &= isinstance(error, StoreError | CutOffError)  # Bad input would be as bad the next time.
+            raise
+        finally:
+            del self._held[lease]
+            if not may_resume:
+                recorder.close()
+            # The lease outlasts clips that wait for a full disk, unless an open incident's time has to start running.
+            awaited = () if may_resume and recorder.suspend().incidents else recorder.saving
+            saved = asyncio.gather(*awaited, return_exceptions=True)
+            saved.add_done_callback(lambda _: journal.submit(leases.release, lease))
+
+
+def _resend_from(lease: Lease) -> int:
+    return lease.checkpoint.place.sequence if lease.checkpoint and lease.checkpoint.place else 0
+
+
+@contextmanager
+def _room_on_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            raise LimitError("the server's disk is full") from None
+        raise

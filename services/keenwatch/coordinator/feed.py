@@ -1,0 +1,58 @@
+"""One connection's samples, brought from its reading thread to the event loop."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Self
+
+from keenwatch.analysis.job import Job
+from keenwatch.config.settings import Live
+from keenwatch.core.errors import InputError
+from keenwatch.video.camera import read_camera
+from keenwatch.video.clips import StillBuffer
+from keenwatch.video.sampler import Sample, Sampler
+
+_UNREAD_SAMPLES = 120
+
+
+class Feed:
+    def __init__(self, job: Job, url: str, live: Live, still_buffer: StillBuffer) -> None:
+        self._job, self._url, self._live, self._still_buffer = job, url, live, still_buffer
+        self._loop = asyncio.get_running_loop()
+        self._samples: asyncio.Queue[Sample | None] = asyncio.Queue()
+        self._stop = threading.Event()
+        self.ended_by = ""
+        """Why the samples ran out."""
+
+    def __enter__(self) -> Self:
+        # Nobody waits for this thread: a read can block until the watchdog ends it.
+        threading.Thread(target=self._read, name=f"camera {self._job.stream}", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+
+    async def __aiter__(self) -> AsyncIterator[Sample]:
+        while (sample := await self._samples.get()) is not None:
+            yield sample
+
+    def _read(self) -> None:
+        job = self._job
+        sampler = Sampler(1 / job.profile.sampling.per_second, job.render)  # By time, whatever the profile says.
+        try:
+            for frame in read_camera(self._url, self._live, self._stop):
+                if self._samples.qsize() > _UNREAD_SAMPLES:
+                    raise InputError("the server cannot keep up with what it has to store")
+                if self._still_buffer.wants(frame.time_s):
+                    self._still_buffer.add(frame.time_s, job.render(frame))
+                for sample in sampler.push(frame):
+                    self._send(sample)
+        except Exception as error:  # Only our own messages are known to leave the URL out.
+            self.ended_by = str(error) if isinstance(error, InputError) else type(error).__name__
+        finally:
+            self._send(None)
+
+    def _send(self, sample: Sample | None) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._samples.put_nowait, sample)

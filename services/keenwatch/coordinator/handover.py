@@ -1,0 +1,69 @@
+"""Read what a stream's last owner left, and what its client has missed."""
+
+import math
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from keenwatch.core.errors import StoreError
+from keenwatch.core.limits import MAX_PAGE
+from keenwatch.core.stream_state import Checkpoint, Inheritance
+from keenwatch.store import checkpoints, decisions, incidents, log
+from keenwatch.store.leases import Lease
+from keenwatch.store.store import Store
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+_Change = pb.IncidentUpdate
+_HEARD_BY_CALLERS = (_Change.CHANGE_OPENED, _Change.CHANGE_REVIEWED, _Change.CHANGE_CLOSED)
+
+
+async def inherit(store: Store, stream: pb.Stream, lease: Lease, basis: str) -> Inheritance:
+    """The lease has been taken. Incidents that cannot go on under `basis` are closed."""
+    await store.journal.flush()
+    lease.check()
+    checkpoint, still_open, decided_s = await store.database.read(_left, stream)
+    if checkpoint and checkpoint.basis == basis:
+        lease.checkpoint = checkpoint
+        return Inheritance(checkpoint, [await _as_announced(store, stored) for stored in still_open], decided_s)
+    if still_open:
+        store.journal.submit(incidents.interrupt_stream, stream.id, lease=lease)
+        await store.journal.flush()
+    return Inheritance(decided_s=decided_s)
+
+
+async def missed(store: Store, stream: pb.Stream, resume: pb.Resume) -> AsyncIterator[pb.AnalyzeFramesResponse]:
+    """What was stored after the last that the client received."""
+    since_s = resume.decided_s if resume.HasField("decided_s") else None
+    request = pb.ListDecisionsRequest(stream_id=stream.id, since_s=since_s, page_size=MAX_PAGE)
+    while True:
+        page = await store.database.read(decisions.listed, request)
+        for stored in page.decisions:
+            yield pb.AnalyzeFramesResponse(event=pb.Event(stream=stream.name, decision=stored.decision))
+        if not page.next_page_token:
+            break
+        request.page_token = page.next_page_token
+    cursor = await store.database.read(log.cursor_of, resume.update_id)
+    for entry in await store.database.read(log.of_stream, stream.id, cursor):
+        if (change := entry.incident.change) in _HEARD_BY_CALLERS:
+            update = _Change(change=change, incident=await _as_announced(store, entry.incident.incident))
+            event = pb.Event(stream=stream.name, incident_update=update, cause=entry.cause)
+            yield pb.AnalyzeFramesResponse(event=event, update_id=entry.id)
+
+
+def _left(connection: Connection, stream: pb.Stream) -> tuple[Checkpoint | None, list[pb.StoredIncident], float]:
+    last = decisions.latest(connection, stream)
+    still_open = incidents.still_open(connection, stream.id)
+    return checkpoints.load(connection, stream.id), still_open, last.end_s if last else -math.inf
+
+
+async def _as_announced(store: Store, stored: pb.StoredIncident) -> pb.Incident:
+    """The pipeline's own incident has snapshots only from its review, and has their bytes in place of addresses."""
+    incident = stored.incident
+    if incident.verdict == pb.Incident.VERDICT_CONFIRMED:
+        with suppress(StoreError):
+            await store.load_snapshots(stored)
+    loaded = [pb.Snapshot(time_s=each.time_s, jpeg=each.jpeg) for each in incident.snapshots if each.jpeg]
+    del incident.snapshots[:]
+    incident.snapshots.extend(loaded)
+    return incident

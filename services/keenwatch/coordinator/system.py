@@ -1,0 +1,167 @@
+"""All that one Coordinator runs around the clock: the store, its cameras and its duties. It knows no gRPC or Ray."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, suppress
+
+from keenwatch.analysis.service import Service
+from keenwatch.config.settings import Settings
+from keenwatch.coordinator.calls import Calls
+from keenwatch.coordinator.evidence_writer import EvidenceWriter
+from keenwatch.coordinator.fleet import Fleet
+from keenwatch.coordinator.member import Member
+from keenwatch.core.errors import LimitError, StoreError
+from keenwatch.core.telemetry import metrics
+from keenwatch.core.telemetry.exposition import Exposition
+from keenwatch.delivery.courier import Courier
+from keenwatch.delivery.mqtt import MqttCourier
+from keenwatch.delivery.webhook import WebhookCourier
+from keenwatch.store import cameras, log, members
+from keenwatch.store.retention import sweep
+from keenwatch.store.store import Store
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+logger = logging.getLogger(__name__)
+
+_SWEEP_EVERY_S = 600
+_STORAGE = ("database", "evidence")
+
+
+class System:
+    def __init__(self, settings: Settings, service: Service) -> None:
+        """The database has been migrated."""
+        self._settings, self.service = settings, service
+        self.store = Store(settings.database_url, settings.evidence_url)
+        self._evidence_writer = EvidenceWriter(self.store)
+        self.member = Member(self.store, settings.live, self._own_status, metrics.snapshot)
+        self.fleet = Fleet(settings, service, self.store, self._evidence_writer, self.member)
+        self.calls = Calls(settings, service, self.store, self._evidence_writer, self.member.id)
+        retry_s = settings.live.longest_retry_s
+        self._couriers: list[Courier] = [
+            *(WebhookCourier(name, target, self.store, retry_s) for name, target in settings.webhooks.items()),
+            *([MqttCourier(settings.mqtt, self.store, retry_s, self._storage_fails)] if settings.mqtt else []),
+        ]
+        self.replicas: Callable[[], Awaitable[dict[str, int]]] = lambda: asyncio.sleep(0, {})
+        """Running replicas by stage. A host that has any sets this."""
+        self._watchers = 0
+        self._tasks: list[asyncio.Task[None]] = []
+        self._leaving: asyncio.Task[None] | None = None
+
+    @property
+    def load(self) -> int:
+        """The cameras that this Coordinator owns, and the streams that clients have open on it."""
+        return len(self.fleet) + len(self.calls)
+
+    async def start(self) -> None:
+        """Every start is a recovery: nothing depends on how the last run ended."""
+        journal, member = self.store.journal, self.member
+        await member.join()
+        journal.submit(log.enrol, self._readers)
+        journal.submit(cameras.follow_config, self._settings.camera_urls())
+        loops = [
+            journal.run(),
+            self.store.run(),
+            member.keep_beating(),
+            member.keep_tidying(),
+            self.fleet.run(),
+            member.share("retention", lambda _: self._keep_sweeping()),
+            *(member.share(courier.name, courier.run) for courier in self._couriers),
+        ]
+        self._tasks = [asyncio.create_task(loop) for loop in loops]
+        with suppress(StoreError):
+            await journal.flush()
+
+    def check(self) -> None:
+        """Raises if a loop that should run for ever has ended."""
+        for task in self._tasks:
+            if task.done() and not self._leaving:
+                raise RuntimeError("a background loop has ended") from task.exception()
+
+    async def stop(self) -> None:
+        await self.hand_over()
+        await asyncio.to_thread(self.store.database.close)
+
+    async def hand_over(self) -> None:
+        """Frees every stream and duty for the others, with its open incidents. It is safe to call again."""
+        self._leaving = self._leaving or asyncio.create_task(self._leave())
+        await asyncio.shield(self._leaving)
+
+    async def _leave(self) -> None:
+        journal, *others = self._tasks
+        self.calls.stop()
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        await self._evidence_writer.close()
+        with suppress(StoreError):
+            await self.store.journal.flush()
+        journal.cancel()
+        await self.member.leave()
+
+    async def status(self) -> pb.GetStatusResponse:
+        status = self._own_status()
+        parts = {part.name: part for part in status.parts}
+        try:
+            places = await self.store.database.read(log.places)
+            elsewhere = await self.store.database.read(members.parts_of_others, self.member.id)
+        except StoreError as error:
+            parts["database"].error = str(error)
+            return status
+        for other in elsewhere:
+            if part := parts.get(other.name):
+                part.error, part.waiting = part.error or other.error, part.waiting + other.waiting
+        status.cursor = places[log.HEAD]
+        for name in self._readers:
+            parts[name].waiting = status.cursor - places.get(name, status.cursor)
+        return status
+
+    async def reports(self) -> dict[str, bytes]:
+        """Each living Coordinator's metrics, as of its last heartbeat. This one's are fresh, and always there."""
+        reports: dict[str, bytes] = {}
+        with suppress(StoreError):
+            reports = await self.store.database.read(members.reports)
+        return reports | {self.member.id: metrics.snapshot()}
+
+    async def metrics(self) -> bytes:
+        """It answers during an outage too, which is when it is needed most."""
+        watched: list[pb.Camera] = []
+        with suppress(StoreError):
+            watched = await self.fleet.listed()
+        return Exposition(await self.reports(), await self.status(), watched, await self.replicas()).text()
+
+    async def watch(self, since: int | None, *, snapshots: bool) -> AsyncGenerator[pb.Update, None]:
+        if self._watchers >= (limit := self._settings.max_watchers):
+            raise LimitError(f"the server is at its limit of {limit} watchers")
+        self._watchers += 1
+        try:
+            cursor = await self.store.database.read(log.place, log.HEAD) if since is None else since
+            async with aclosing(self.store.follow(cursor, snapshots=snapshots)) as updates:
+                async for update in updates:
+                    yield update
+        finally:
+            self._watchers -= 1
+
+    def _own_status(self) -> pb.GetStatusResponse:
+        store, status = self.store, pb.GetStatusResponse()
+        status.parts.add(name="database", error=store.journal.trouble.error, waiting=len(store.journal))
+        status.parts.add(name="evidence", error=store.evidence.trouble.error, waiting=len(self._evidence_writer))
+        for courier in self._couriers:
+            status.parts.add(name=courier.name, error=courier.trouble.error)
+        return status
+
+    async def _storage_fails(self) -> bool:
+        return any(part.error for part in (await self.status()).parts if part.name in _STORAGE)
+
+    @property
+    def _readers(self) -> list[str]:
+        return [courier.name for courier in self._couriers]
+
+    async def _keep_sweeping(self) -> None:
+        while True:
+            try:
+                await self.store.journal.flush()
+                await sweep(self.store, self._settings.retention, self._readers)
+            except StoreError as error:
+                logger.warning("Retention is put off: %s", error)
+            await asyncio.sleep(_SWEEP_EVERY_S)

@@ -1,1 +1,0 @@
-"""The Coordinator's work: all the state of a stream, from frames to events. The same in one process and on Ray."""
