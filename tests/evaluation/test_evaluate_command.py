@@ -19,7 +19,7 @@ def test_reports_the_completed_alignment_first(study):
 def test_prints_a_table_for_people(study):
     lines = [" ".join(line.split()) for line in study.run("--resamples", "20").splitlines()]
     assert "AUC, completed 100.00% 100.00% to 100.00%" in lines
-    assert "b 1 - - - - -" in lines
+    assert "b 1 - - - - - -" in lines
 
 
 def test_a_class_meets_every_normal_video_and_a_folder_only_its_own(study):

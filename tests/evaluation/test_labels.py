@@ -39,8 +39,8 @@ def test_xd_violences_own_file(tmp_path):
     ("text", "message"),
     [
         ("", "no video is labelled"),
-        ("video,label,start_s\na,fall,1", "no column end_s"),
-        (HEADER + "a,fall,,", "line 2: 'fall' needs start_s and end_s"),
+        ("video,label,start_s\na,fall,1", "line 2: 'fall' needs start_s and end_s"),
+        ("video,label,camera\na,fall,x\na,fire,y", "a is given two cameras"),
         (HEADER + "a,,1,2", "line 2: video and label"),
         (HEADER + "a,fall,3,2", "line 2: 3 to 2"),
         (HEADER + "a,fall,1,2\na,normal,,", "both normal and abnormal"),

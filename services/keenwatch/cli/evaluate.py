@@ -16,7 +16,8 @@ from keenwatch.core.errors import InputError
 def evaluate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `keenwatch analyze` wrote.")],
     labels: Annotated[
-        Path, typer.Option(help="A table of video,label,start_s,end_s, or a benchmark's annotation file.")
+        Path,
+        typer.Option(help="A table of video,label and optionally start_s,end_s,camera; or a benchmark's annotations."),
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, with measures as fractions.")] = False,
     column: Annotated[str, typer.Option(help="The column of decisions.parquet to measure.")] = "score",

@@ -19,7 +19,7 @@ def print_report(report: Report) -> None:
         bounds = [" to ".join(_show(bound, style) for bound in interval)] if interval else []
         table.add_row(title, _show(value, style), *bounds)
     console.print(f"{report['videos']:,} videos, {report['frames']:,} frames", table)
-    for heading, key in (("Class", "classes"), ("Folder", "folders")):
+    for heading, key in (("Kind", "classes"), ("Folder", "folders")):
         if len(report.get(key, ())) > 1:
             console.print(_groups_table(heading, report[key]))
     for note in report["notes"]:
@@ -31,12 +31,20 @@ def _measures(report: Report) -> Iterator[tuple[str, str, float | None, str]]:
         yield f"{name.upper()}, completed", name, report[name], _PERCENT
     for name in ("auc", "ap"):
         yield f"{name.upper()}, available", f"available_{name}", report["available"][name], _PERCENT
+    yield "AUC, whole clips", "clip_auc", report["clips"]["auc"], _PERCENT
+    if report["clips"]["same_camera_pairs"]:
+        yield "AUC, clips of one camera", "same_camera_auc", report["clips"]["same_camera_auc"], _PERCENT
     sections = [
         (report.get("incidents", {}), _PERCENT, {"recall": "Incident recall"}),
         (
             report.get("incidents", {}),
             ".1f",
             {"false_alarms_per_hour": "False alarms per camera-hour", "median_delay_s": "Median delay to alarm, s"},
+        ),
+        (
+            report.get("calm", {}),
+            _PERCENT,
+            {"share_of_cameras": "Calm cameras that ever alarm", "share_of_time": "Calm time in alarm"},
         ),
         (
             report,
@@ -55,10 +63,12 @@ def _measures(report: Report) -> Iterator[tuple[str, str, float | None, str]]:
 
 
 def _groups_table(heading: str, groups: dict[str, Report]) -> Table:
-    table = Table(heading, "Videos", "AUC", "AP", "AUC avail.", "AP avail.", "Recall", box=box.SIMPLE)
+    table = Table(heading, "Videos", "AUC", "AP", "AUC avail.", "AP avail.", "Clip AUC", "Found", box=box.SIMPLE)
     for name, group in groups.items():
-        values = [group["auc"], group["ap"], *group["available"].values(), group.get("incidents", {}).get("recall")]
-        table.add_row(name, str(group["videos"]), *(_show(value, _PERCENT) for value in values))
+        values = [group["auc"], group["ap"], *group["available"].values(), group["clips"]["auc"]]
+        incidents = group.get("incidents", {})
+        found = f"{incidents['found']} of {incidents['labelled']}" if incidents.get("labelled") else "-"
+        table.add_row(name, str(group["videos"]), *(_show(value, ".1%") for value in values), found)
     return table
 
 

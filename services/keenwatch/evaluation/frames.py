@@ -40,6 +40,7 @@ class FramePool:
 
 
 def pool_frames(videos: Sequence[Video], alignment: Alignment) -> FramePool:
+    """Videos that are labelled only as a whole are left out, since no frame's truth is known."""
     video = np.repeat(np.arange(len(videos)), [each.frames for each in videos])
     truth = np.concatenate([frame_truth(each) for each in videos])
     scores = np.concatenate([frame_scores(each, alignment) for each in videos])
@@ -49,4 +50,5 @@ def pool_frames(videos: Sequence[Video], alignment: Alignment) -> FramePool:
     # Every measure sorts by score, which is quick on runs that are already in order.
     order = np.argsort(scores[starts])
     starts = starts[order]
-    return FramePool(video[starts], truth[starts], scores[starts], lengths[order])
+    timed = np.array([not each.is_untimed for each in videos], np.intp)
+    return FramePool(video[starts], truth[starts], scores[starts], lengths[order]).taking(timed)

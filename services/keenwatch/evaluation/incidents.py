@@ -37,9 +37,12 @@ class Outcome:
     """How the alarms did on one video."""
 
     events: int
-    delays_s: tuple[float, ...]  # one for each event that was found
+    found: int
+    delays_s: tuple[float, ...]  # one for each event that was found, where its start is known
     false_alarms: int
     duration_s: float
+    alarmed_s: float
+    camera: str
 
 
 def read_alarms(results: Results) -> Mapping[str, Sequence[Alarm]] | None:
@@ -63,27 +66,58 @@ def read_alarms(results: Results) -> Mapping[str, Sequence[Alarm]] | None:
 
 
 def match_alarms(video: Video, alarms: Sequence[Alarm]) -> Outcome:
+    alarmed_s = _time_in_alarm(alarms, video.duration_s)
+    if video.is_untimed:
+        return Outcome(1, int(bool(alarms)), (), 0, video.duration_s, alarmed_s, video.camera)
     delays = []
     for event in video.events:
         if raised := [alarm.raised_s for alarm in alarms if alarm.overlaps(event)]:
             delays.append(max(0.0, min(raised) - event[0]))
     false_alarms = sum(not any(map(alarm.overlaps, video.events)) for alarm in alarms)
-    return Outcome(len(video.events), tuple(delays), false_alarms, video.duration_s)
+    return Outcome(
+        len(video.events), len(delays), tuple(delays), false_alarms, video.duration_s, alarmed_s, video.camera
+    )
+
+
+def _time_in_alarm(alarms: Iterable[Alarm], duration_s: float) -> float:
+    """Alarms may overlap, since each rule raises its own."""
+    total = counted_to = 0.0
+    for alarm in sorted(alarms, key=lambda alarm: alarm.start_s):
+        end_s = duration_s if alarm.end_s is None else min(alarm.end_s, duration_s)
+        total += max(0.0, end_s - max(alarm.start_s, counted_to))
+        counted_to = max(counted_to, end_s)
+    return total
 
 
 def measure_incidents(outcomes: Iterable[Outcome]) -> dict[str, float | None]:
     outcomes = list(outcomes)
     events = sum(outcome.events for outcome in outcomes)
+    found = sum(outcome.found for outcome in outcomes)
     delays = [delay for outcome in outcomes for delay in outcome.delays_s]
     false_alarms = sum(outcome.false_alarms for outcome in outcomes)
     hours = sum(outcome.duration_s for outcome in outcomes) / 3600
     return {
         "labelled": events,
-        "found": len(delays),
-        "recall": len(delays) / events if events else None,
+        "found": found,
+        "recall": found / events if events else None,
         "false_alarms": false_alarms,
         "camera_hours": hours,
         "false_alarms_per_hour": false_alarms / hours,
         "median_delay_s": statistics.median(delays) if delays else None,
         "mean_delay_s": statistics.fmean(delays) if delays else None,
+    }
+
+
+def measure_calm(outcomes: Iterable[Outcome]) -> dict[str, float | None]:
+    """How much of the normal footage alarms."""
+    calm = [outcome for outcome in outcomes if not outcome.events]
+    alarming = [outcome for outcome in calm if outcome.false_alarms]
+    cameras, cameras_alarming = (len({outcome.camera for outcome in group}) for group in (calm, alarming))
+    return {
+        "videos": len(calm),
+        "videos_alarming": len(alarming),
+        "cameras": cameras,
+        "cameras_alarming": cameras_alarming,
+        "share_of_cameras": cameras_alarming / cameras if calm else None,
+        "share_of_time": sum(o.alarmed_s for o in calm) / sum(o.duration_s for o in calm) if calm else None,
     }

@@ -1,6 +1,7 @@
-"""Read which parts of each video are abnormal: a table in seconds, or a benchmark's annotation file in frames."""
+"""Read which videos, or parts of them, are abnormal: a table in seconds, or a benchmark's annotations in frames."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -21,7 +22,9 @@ _XD_CLASSES = {"b1": "fighting", "b2": "shooting", "b4": "riot", "b5": "abuse", 
 class Label:
     video: str
     classes: frozenset[str] = frozenset()
-    ranges: frozenset[tuple[float, float]] = frozenset()  # both ends included; none in a normal video
+    ranges: frozenset[tuple[float, float]] = frozenset()
+    """Both ends are included. A normal video has none, and nor does one that is labelled as a whole."""
+    camera: str = ""
 
 
 @dataclass(frozen=True)
@@ -45,23 +48,26 @@ class Labels:
 def read_labels(path: Path) -> Labels:
     text = read_text(path)
     if path.suffix.lower() in (".csv", ".tsv") or _TABLE_HEADER.search(text):
-        rows = read_table(path, ["video", "label", "start_s", "end_s"])
+        rows = read_table(path, ["video", "label"], ["start_s", "end_s", "camera"])
         return Labels(path, _merge(path, map(_parse_row, rows)))
     return _parse_annotations(path, text)
 
 
 def _parse_row(row: Row) -> Label:
-    video, label = row.text("video"), row.text("label").casefold().rstrip(".")
+    video, label = row.text("video"), unicodedata.normalize("NFKC", row.text("label")).casefold().rstrip(".")
     if not video or not label:
         raise row.error("video and label must both be filled in")
+    camera = row.text("camera").casefold()
     if label == _NORMAL:
-        return Label(video)
+        return Label(video, camera=camera)
     start, end = row.number("start_s"), row.number("end_s")
+    if start is None and end is None:
+        return Label(video, frozenset([label]), camera=camera)
     if start is None or end is None:
-        raise row.error(f"{row.text('label')!r} needs start_s and end_s; a video with no incident is labelled 'normal'")
+        raise row.error(f"{row.text('label')!r} needs start_s and end_s, or neither to label the whole video")
     if not 0 <= start <= end:
         raise row.error(f"{start:g} to {end:g} is not a range of seconds from the video's start")
-    return Label(video, frozenset([label]), frozenset([(start, end)]))
+    return Label(video, frozenset([label]), frozenset([(start, end)]), camera)
 
 
 def _parse_annotations(path: Path, text: str) -> Labels:
@@ -111,13 +117,18 @@ def _merge(path: Path, labels: Iterable[Label]) -> dict[str, Label]:
         for other in others:
             if video_folder(other.video) != video_folder(first.video):
                 raise InputError(f"{path}: {first.video} and {other.video} have the same name; rename one")
-            if bool(other.ranges) != bool(first.ranges):
+            if bool(other.classes) != bool(first.classes):
                 raise InputError(f"{path}: {first.video} is labelled both normal and abnormal; list only its incidents")
+            if bool(other.ranges) != bool(first.ranges):
+                raise InputError(f"{path}: {first.video} has rows with times and without; give times in all or none")
+        if len(cameras := sorted({label.camera for label in (first, *others)} - {""})) > 1:
+            raise InputError(f"{path}: {first.video} is given two cameras, {cameras[0]} and {cameras[1]}")
     return {
         key: Label(
             parts[0].video,
             frozenset(name for part in parts for name in part.classes),
             frozenset(span for part in parts for span in part.ranges),
+            max(part.camera for part in parts),
         )
         for key, parts in by_video.items()
     }

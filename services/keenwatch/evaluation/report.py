@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keenwatch.evaluation.clips import measure_clips
 from keenwatch.evaluation.frames import pool_frames
-from keenwatch.evaluation.incidents import Alarm, match_alarms, measure_incidents
+from keenwatch.evaluation.incidents import Alarm, match_alarms, measure_calm, measure_incidents
 from keenwatch.evaluation.intervals import confidence_intervals
 from keenwatch.evaluation.names import name_some, video_key
 from keenwatch.evaluation.tiou import LocatedFrame, measure_tiou
@@ -20,6 +21,7 @@ class _Scoreboard:
     """Measures any selection of the videos, given as each one's number of copies."""
 
     def __init__(self, videos: Sequence[Video], alarms: Mapping[str, Sequence[Alarm]] | None) -> None:
+        self._videos = videos
         self._completed = pool_frames(videos, "completed")
         self._available = pool_frames(videos, "available")
         self._outcomes = (
@@ -29,15 +31,17 @@ class _Scoreboard:
         )
 
     def measure(self, copies: NDArray[np.intp]) -> Report:
-        completed = self._completed.taking(copies)
+        completed, chosen = self._completed.taking(copies), _indices(copies)
         report: Report = {
             **completed.measure(),
             "available": self._available.taking(copies).measure(),
             "videos": int(copies.sum()),
             "frames": int(completed.frames.sum()),
+            "clips": measure_clips([self._videos[index] for index in chosen]),
         }
         if self._outcomes:
-            report["incidents"] = measure_incidents(self._outcomes[index] for index in _indices(copies))
+            outcomes = [self._outcomes[index] for index in chosen]
+            report |= {"incidents": measure_incidents(outcomes), "calm": measure_calm(outcomes)}
         return report
 
     def measure_where(self, chosen: Sequence[bool]) -> Report:
@@ -49,6 +53,7 @@ class _Scoreboard:
         return {
             **{name: report[name] for name in ("auc", "ap")},
             **{f"available_{name}": value for name, value in report["available"].items()},
+            "clip_auc": report["clips"]["auc"],
             **{name: incidents.get(name) for name in ("recall", "false_alarms_per_hour", "median_delay_s")},
         }
 
@@ -59,7 +64,7 @@ def report_scores(
     board = _Scoreboard(videos, alarms)
     report = board.measure_where([True] * len(videos))
     report["classes"] = {
-        name: board.measure_where([name in video.classes or not video.events for video in videos])
+        name: board.measure_where([name in video.classes or not video.classes for video in videos])
         for name in sorted({name for video in videos for name in video.classes})
     }
     folders = sorted({video.folder for video in videos})
@@ -93,6 +98,9 @@ def _notes(videos: Sequence[Video]) -> list[str]:
     concerns = {
         "some decisions have no score, so a neighbour covers their frames": [
             video.name for video in videos if video.result.unscored
+        ],
+        "no times are labelled, so only the measures of clips and incidents count them": [
+            video.name for video in videos if video.is_untimed
         ],
         "the recording is damaged": [video.name for video in videos if video.result.damage],
         "a labelled incident starts after the video's end; check the frame rate and units": [

@@ -16,6 +16,17 @@ class Video:
     events: tuple[tuple[float, float], ...]  # abnormal ranges in seconds, both ends included
     classes: frozenset[str] = frozenset()
     folder: str = ""
+    named_camera: str = ""
+
+    @property
+    def camera(self) -> str:
+        """A video whose camera is not named is taken to have one of its own."""
+        return self.named_camera or self.result.stream
+
+    @property
+    def is_untimed(self) -> bool:
+        """It holds an event, but the label does not say when."""
+        return bool(self.classes) and not self.events
 
     @property
     def name(self) -> str:
@@ -44,4 +55,4 @@ def _pair(result: Result, label: Label, fps: float, in_frames: bool) -> Video:
     per_second = fps if in_frames else 1.0
     events = tuple((start / per_second, end / per_second) for start, end in sorted(label.ranges))
     frames = result.frames or max(1, round(result.end_s * fps))
-    return Video(result, fps, frames, events, label.classes, video_folder(label.video))
+    return Video(result, fps, frames, events, label.classes, video_folder(label.video), label.camera)
