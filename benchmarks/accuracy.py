@@ -40,9 +40,9 @@ async def analyze(service: Service, videos: list[str], out: Path, *, scores_only
     folder, parts = OutputFolder(out), []
     for video in videos:
         parts.append(part := folder.part(FOOTAGE / video, ""))
-        job = service.job(pb.StreamOptions(stream=str(FOOTAGE / video), scores_only=scores_only))
+        options = pb.StreamOptions(stream=str(FOOTAGE / video), scores_only=scores_only)
         with part.writing() as write:
-            async for event in service.recording(job, FOOTAGE / video):
+            async for event in service.recording(options, FOOTAGE / video):
                 write(event)
     folder.write(parts, ())
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from accuracy import FITTING_TAGS
 from footage import FOOTAGE, LABELS, cached_stages, is_for_choosing
-from keenwatch.analysis.job import Job
 from keenwatch.analysis.recordings.locate import locate_frames
+from keenwatch.analysis.spec import StreamSpec
 from keenwatch.config.settings import load_settings
+from keenwatch.core.modes import Mode
 from keenwatch.core.tables import read_table
 from keenwatch.evaluation.tiou import LocatedFrame, measure_tiou
 from keenwatch.video.reader import VideoFile
@@ -49,8 +50,8 @@ async def main() -> None:
                 if placing == "off-centre":
                     corner = (index % 2, index // 2 % 2)
                     path, boxes = on_canvas(path, Path(scratch, "v.mp4"), *corner), (boxes + corner * 2) / CANVAS
-                job = Job(video, profile, settings.camera(video), stages)
-                found = await locate_frames(job, path, [row[0] for row in rows], [FITTING_TAGS[LABELS[video]]])
+                spec = StreamSpec(str(path), Mode.FILE, profile, settings.camera(video))
+                found = await locate_frames(spec, stages, [row[0] for row in rows], [FITTING_TAGS[LABELS[video]]])
                 located[video] = [
                     LocatedFrame(tuple(truth), tuple(getattr(box, name) for name in CORNERS), box.confidence)
                     for truth, box in zip(boxes, found, strict=True)

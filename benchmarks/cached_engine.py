@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from keenwatch.core.priorities import Priority
 from keenwatch.core.questions import Question
-from keenwatch.models.engine import Embedding, Engine, Matcher, Prompt
+from keenwatch.models.engine import Embedding, Engine, Matched, Matcher, Prompt
 
 
 def _digest(array: NDArray[Any]) -> str:
@@ -74,8 +74,8 @@ class CachedMatcher:
         """`name` stands for the model and its phrases."""
         self._matcher, self._name, self._cache = matcher, name, cache
 
-    async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> NDArray[np.float32]:
+    async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> Matched:
         key = (self._name, [*map(_digest, pictures)])
-        if (logits := self._cache.recall(*key)) is None:
-            logits = self._cache.remember(await self._matcher.match(pictures, priority), *key)
-        return logits
+        if (matched := self._cache.recall(*key)) is None:
+            matched = self._cache.remember(await self._matcher.match(pictures, priority), *key)
+        return matched

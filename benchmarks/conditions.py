@@ -35,8 +35,8 @@ async def watch(service: Service, pictures: Iterable[Picture]) -> Results:
         for index, picture in enumerate(pictures):
             yield to_ipc(Frame(2 * index, picture).to_batch(index))
 
-    job = service.job(pb.StreamOptions(stream="camera", scores_only=True))
-    return Results([event async for event in service.frames(job, batches())])
+    options = pb.StreamOptions(stream="camera", scores_only=True)
+    return Results([event async for event in service.frames(options, batches())])
 
 
 async def main() -> None:

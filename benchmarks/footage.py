@@ -5,10 +5,11 @@ import re
 from pathlib import Path
 
 from cached_engine import CachedEngine, CachedMatcher
-from keenwatch.config.calibrations import glance_key
+from keenwatch.config.calibrations import phrases_key
 from keenwatch.config.profile import Profile
+from keenwatch.config.tiers import Phrases
 from keenwatch.core.tables import read_table
-from keenwatch.stages.building import Stages, load_glance, loader, local_stages
+from keenwatch.stages.building import Loader, Stages, loader, local_stages
 
 FOOTAGE = Path(os.environ["KEENWATCH_TEST_DATA"]) / "footage"
 BUSY = FOOTAGE / "ucf/Shoplifting039_x264.mp4"
@@ -42,8 +43,9 @@ def is_for_choosing(video: str) -> bool:
 def cached_stages(profile: Profile, cache: Path) -> Stages:
     load = loader(profile.models)
     cache.parent.mkdir(parents=True, exist_ok=True)
-    matcher = None
-    if glance := profile.glance:
-        answers = CachedEngine(load(profile.models.scoring), cache)
-        matcher = CachedMatcher(load_glance(glance, profile.models), glance_key(glance), answers)
-    return local_stages(profile, lambda name: CachedEngine(load(name), cache), matcher)
+
+    def matcher(tier: Phrases) -> CachedMatcher:
+        answers = CachedEngine(load.engine(profile.models.scoring), cache)
+        return CachedMatcher(load.matcher(tier), phrases_key(tier), answers)
+
+    return local_stages(profile, Loader(lambda name: CachedEngine(load.engine(name), cache), matcher))

@@ -10,11 +10,11 @@ import torch
 
 from baseline import Baseline
 from footage import BUSY
-from keenwatch.analysis.job import Job
-from keenwatch.analysis.recordings.recording import windows_of
 from keenwatch.analysis.service import Service
+from keenwatch.analysis.sources import file_windows
 from keenwatch.config.loading import load_profile
 from keenwatch.config.settings import load_settings
+from keenwatch.core.modes import Mode
 from keenwatch.stages.building import local_stages
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -28,26 +28,26 @@ def per_decision(ends: Sequence[float]) -> float:
     return (ends[-1] - ends[0]) / (len(ends) - 1)
 
 
-async def ours(name: str, precision: str, count: int, **tuning: Any) -> tuple[float, list[dict[str, float]], Job]:
+async def ours(name: str, precision: str, count: int, **tuning: Any) -> tuple[float, list[dict[str, float]], Service]:
     tuning |= {"window": {"reuse_s": 0}}
     settings = load_settings(profile=name, model=MODEL, precision=precision, tuning=tuning)
     profile = settings.resolved_profile()
     service = Service(settings, profile, local_stages(profile))
-    job, ends, margins = service.job(pb.StreamOptions(stream=name, scores_only=True)), [], []
-    async with aclosing(service.recording(job, BUSY)) as events:
+    options, ends, margins = pb.StreamOptions(stream=name, scores_only=True), [], []
+    async with aclosing(service.recording(options, BUSY)) as events:
         async for event in events:
             if event.HasField("decision"):
                 ends.append(time.perf_counter())
                 margins.append(dict(event.decision.margins))
                 if len(ends) == count:
                     break
-    return per_decision(ends), margins, job
+    return per_decision(ends), margins, service
 
 
 async def main() -> None:
     rows: dict[str, Any] = {}
-    _, _, job = rows["paper-parsee"] = await ours("paper-parsee", "auto", PAPER_DECISIONS)
-    precision = (await job.stages.reasoner.info(["scoring"]))[0].precision
+    _, _, paper = rows["paper-parsee"] = await ours("paper-parsee", "auto", PAPER_DECISIONS)
+    precision = (await paper.stages.reasoner.info(["scoring"]))[0].precision
     stock = "bfloat16" if precision == "bfloat16" else "float32"
     rows["cpu"] = await ours("cpu", "auto", CPU_DECISIONS)
     rows["cpu, with questions on every window"] = await ours("cpu", "auto", 10, glance={"gate": -99})
@@ -55,8 +55,9 @@ async def main() -> None:
         rows[f"paper-parsee, {stock}"] = await ours("paper-parsee", stock, PAPER_DECISIONS)
         rows[f"cpu, {stock}"] = await ours("cpu", stock, CPU_DECISIONS)
 
-    baseline, ends, expected = Baseline(job.profile, getattr(torch, stock)), [], []
-    async with aclosing(windows_of(job, BUSY)) as windows:  # type: ignore[type-var]
+    baseline, ends, expected = Baseline(paper.profile, getattr(torch, stock)), [], []
+    spec = paper.spec(pb.StreamOptions(stream="baseline"), Mode.FILE)
+    async with aclosing(file_windows(spec, BUSY)) as windows:  # type: ignore[type-var]
         async for window in windows:
             expected.append(baseline.margins([sample.picture.copy() for sample in window.shown]))
             ends.append(time.perf_counter())

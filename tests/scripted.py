@@ -8,7 +8,7 @@ from keenwatch.analysis.service import Service
 from keenwatch.config.loading import merged
 from keenwatch.config.settings import load_settings
 from keenwatch.models.engine import Embedding, ModelInfo
-from keenwatch.stages.building import local_stages
+from keenwatch.stages.building import Loader, local_stages
 from keenwatch.video.writer import write_video
 from keenwatch_client import Frame, Results
 from keenwatch_client.frames import to_ipc
@@ -44,7 +44,8 @@ class ScriptedEngine:
         self.info = ModelInfo("scripted", "scripted", "cpu", "float32", box_units, 8)
         self.bias, self.reply = bias, reply
         self.encoded, self.questions, self.prompts = [], [], []
-        self.may_generate = asyncio.Event()
+        self.may_answer, self.may_generate = asyncio.Event(), asyncio.Event()
+        self.may_answer.set()
         self.may_generate.set()
 
     async def encode(self, image, priority):
@@ -68,10 +69,15 @@ class _Prefix:
     async def ask(self, questions):
         self.engine.questions += questions
         await asyncio.sleep(0)
+        await self.engine.may_answer.wait()
         return [
             np.array([self.level + self.engine.bias(q.text), *[0] * (len(q.answers) - 1)], np.float32)
             for q in questions
         ]
+
+
+def scripted_loader(engine, matcher=None):
+    return Loader(lambda name: engine, lambda tier: matcher)
 
 
 def service(engine=None, profile="cpu", tuning=None, plain=True, matcher=None, **options):
@@ -79,7 +85,7 @@ def service(engine=None, profile="cpu", tuning=None, plain=True, matcher=None, *
     tuning = merged(PLAIN if plain else {"glance": None}, tuning or {}, remove=False)
     settings = load_settings(profile=profile, model="scripted", tuning=tuning, **options)
     resolved = settings.resolved_profile()
-    return Service(settings, resolved, local_stages(resolved, lambda name: engine, matcher))
+    return Service(settings, resolved, local_stages(resolved, scripted_loader(engine, matcher)))
 
 
 def push(host, images, fps=2, **options):
@@ -87,7 +93,7 @@ def push(host, images, fps=2, **options):
         for index, image in enumerate(images):
             yield to_ipc(Frame(index / fps, image).to_batch(index))
 
-    return host.frames(host.job(pb.StreamOptions(stream="door", **options)), batches())
+    return host.frames(pb.StreamOptions(stream="door", **options), batches())
 
 
 async def watch(host, levels, **options):
@@ -95,4 +101,4 @@ async def watch(host, levels, **options):
 
 
 async def analyze(host, path, **options):
-    return Results([e async for e in host.recording(host.job(pb.StreamOptions(stream=str(path), **options)), path)])
+    return Results([e async for e in host.recording(pb.StreamOptions(stream=str(path), **options), path)])

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from keenwatch.models.scheduler import SHARED, batch_sizes
+from keenwatch.stages.building import Loader
 from scripted import ScriptedEngine
 
 
@@ -27,7 +28,7 @@ class Timing:
 
     def __call__(self, models, parts):
         engine = WaitingEngine(self)
-        return lambda name: engine
+        return Loader(lambda name: engine, None)
 
 
 class WaitingEngine(ScriptedEngine):

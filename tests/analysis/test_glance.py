@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from keenwatch.analysis.scoring.calibrate import learn_calibration
-from keenwatch.config.calibrations import glance_key, known_baselines
+from keenwatch.config.calibrations import known_baselines, phrases_key
 from keenwatch.config.camera import Camera
 from keenwatch.config.loading import load_profile
 from keenwatch.core.errors import InputError
-from keenwatch.core.methods.glance import glance_margin
+from keenwatch.core.methods.phrases import phrase_margin
+from keenwatch.models.engine import Matched
 from scripted import ScriptedEngine, picture, push, service, video, watch
 
 GLANCE = {"model": "scripted", "gate": -1, "wordings": ["{phrase}"], "alarming": ["bad"], "ordinary": ["fine"]}
@@ -22,7 +23,8 @@ class ScriptedMatcher:
 
     async def match(self, pictures, priority):
         self.shown.append(len(pictures))
-        return np.array([[(picture[..., 0].mean() - 128) / 20 + self.bias, 0] for picture in pictures], np.float32)
+        logits = np.array([[(picture[..., 0].mean() - 128) / 20 + self.bias, 0] for picture in pictures], np.float32)
+        return Matched(logits, np.ones((len(pictures), 1), np.float32))
 
 
 def glancing(engine, matcher, **options):
@@ -31,7 +33,7 @@ def glancing(engine, matcher, **options):
 
 def test_the_margin_is_the_log_odds_of_any_alarming_phrase():
     one_picture = np.log([[[1, 3, 2], [1, 3, 2]]], dtype=np.float32)
-    assert glance_margin(one_picture, alarming=2) == pytest.approx(math.log(4 / 2))
+    assert phrase_margin(one_picture, alarming=2) == pytest.approx(math.log(4 / 2))
 
 
 async def test_a_plainly_ordinary_window_costs_a_glance_and_no_more():
@@ -80,13 +82,13 @@ async def test_sensitivity_moves_the_gate():
 async def test_new_phrases_alarm_on_nothing_at_first_and_can_be_calibrated(tmp_path):
     host = glancing(ScriptedEngine(), ScriptedMatcher(bias=50), plain=False)
     assert not (await watch(host, [0, 0])).incidents
-    calibration = await learn_calibration([video(tmp_path / "v.mp4", [0, 0])], host._profile, Camera(), host._stages)
-    assert calibration.baselines[glance_key(host._profile.glance)].centre == pytest.approx(50, abs=0.2)
+    calibration = await learn_calibration([video(tmp_path / "v.mp4", [0, 0])], host.profile, Camera(), host.stages)
+    assert calibration.baselines[phrases_key(host.profile.glance)].centre == pytest.approx(50, abs=0.2)
 
 
 def test_the_shipped_phrases_have_their_baseline():
     glance = load_profile("cpu").glance
-    assert glance_key(glance) in known_baselines(glance.model)
+    assert phrases_key(glance) in known_baselines(glance.model)
 
 
 def test_a_rule_cannot_take_its_column():

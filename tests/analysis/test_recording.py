@@ -108,7 +108,7 @@ async def test_frames_in_memory_do_not_grow_with_length(tmp_path, scorer):
     host = service(engine, scorer=scorer)
     path = video(tmp_path / "v.mp4", [3, 3, -3, -3, -3] * 160, fps=2)
     steps = itertools.count()
-    async for event in host.recording(host.job(pb.StreamOptions(stream="v")), path):
+    async for event in host.recording(pb.StreamOptions(stream="v"), path):
         if (event.HasField("decision") or event.HasField("progress")) and next(steps) % 190 == 189:
             engine.prompts.clear()
             gc.collect()

@@ -6,11 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keenwatch.analysis.session import score_windows
-from keenwatch.analysis.windows import WindowCutter
 from keenwatch.core.errors import InputError
-from keenwatch.video.sampler import Sample
-from keenwatch_client import Results
+from keenwatch_client import Frame, Results
+from keenwatch_client.frames import to_ipc
 from keenwatch_client.results import enum_word
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 from scripted import ScriptedEngine, picture, pictures, push, service, watch
@@ -65,15 +63,20 @@ async def test_one_event_is_one_incident_with_one_id():
 
 
 async def test_an_incident_is_reviewed_however_many_windows_are_dropped_after_it_opens():
-    job = service().job(pb.StreamOptions(stream="door"))
-    samples = [Sample(index, index / 2, index, image) for index, image in enumerate(pictures([3] + [-3] * 30))]
+    host, results = service(engine := ScriptedEngine()), Results()
 
-    async def windows():
-        for window in filter(None, map(WindowCutter(job.profile).push, samples)):
-            if not 2 < window.end_s < 56:
-                yield window
+    async def batches():
+        for index, image in enumerate(pictures([3] + [-3] * 30)):
+            while index > 4 and not results.decisions:
+                await asyncio.sleep(0.01)
+            if index > 4:
+                engine.may_answer.clear()
+            yield to_ipc(Frame(index / 2, image).to_batch(index))
+        engine.may_answer.set()
 
-    results = Results([event async for event in job.events(lambda job: score_windows(job, windows(), patient=False))])
+    async for event in host.frames(pb.StreamOptions(stream="door", live=True), batches()):
+        results.add(event)
+    assert sum(decision.status == pb.Decision.STATUS_DROPPED for decision in results.decisions) > 25
     assert spans(results) == [(0, 2, "confirmed")]
 
 

@@ -19,9 +19,9 @@ QUIET, *_, BURNING = house_fire(1)
 
 async def test_logits_are_the_stock_models_and_phrases_are_embedded_once(tmp_path, monkeypatch):
     monkeypatch.setattr(siglip, "cached_assets_path", lambda *_: tmp_path)
-    exact = await load_matcher(MODEL, PHRASES, "float32").match([BURNING, QUIET], Priority.SCORING)
+    exact, embedding = await load_matcher(MODEL, PHRASES, "float32").match([BURNING, QUIET], Priority.SCORING)
     monkeypatch.setattr(siglip, "_embed", None)
-    default = await load_matcher(MODEL, PHRASES).match([BURNING, QUIET], Priority.SCORING)
+    default, _ = await load_matcher(MODEL, PHRASES).match([BURNING, QUIET], Priority.SCORING)
 
     folder = hub.fetch(MODEL)
     inputs = AutoProcessor.from_pretrained(folder)(
@@ -30,6 +30,7 @@ async def test_logits_are_the_stock_models_and_phrases_are_embedded_once(tmp_pat
     with torch.no_grad():
         stock = AutoModel.from_pretrained(folder)(**inputs)
     np.testing.assert_allclose(exact, 100 * stock.image_embeds @ stock.text_embeds.T, atol=1e-2)
+    np.testing.assert_allclose(embedding, stock.image_embeds, atol=1e-3)
     np.testing.assert_allclose(default, exact, atol=0.7)
     assert default.argmax(1).tolist() == [0, 1]
 

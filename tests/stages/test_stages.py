@@ -12,7 +12,7 @@ from keenwatch.stages.arrow import from_bytes, to_bytes
 from keenwatch.stages.building import local_stages
 from keenwatch.stages.messages import Ask, LocateRequest, RateRequest, ScoreRequest, Shot, ShowRequest
 from keenwatch.stages.reasoner import Reasoner
-from scripted import ScriptedEngine, picture
+from scripted import ScriptedEngine, picture, scripted_loader
 
 IMAGE = Embedding(np.zeros((64, 1), np.float32), 8, 8)
 
@@ -56,7 +56,7 @@ async def test_a_rating_is_the_expected_value_of_the_scale():
 @pytest.mark.parametrize(("units", "right"), [("pixels", 0.5), ("thousandths", 0.032)])
 async def test_a_grounding_model_is_given_the_tags_and_its_box_is_converted(units, right):
     engine = ScriptedEngine(reply=lambda _: '{"bbox_2d": [0, 0, 32, 32], "confidence": 0.8}', box_units=units)
-    localizer = local_stages(load_profile("gpu"), lambda _: engine).localizer
+    localizer = local_stages(load_profile("gpu"), scripted_loader(engine)).localizer
     assert await localizer.locate([LocateRequest(Shot(4, picture(0)), ("a {fire}",))]) == [
         Box(4, 0, 0, right, right, 0.8)
     ]
@@ -67,7 +67,7 @@ async def test_a_grounding_model_is_given_the_tags_and_its_box_is_converted(unit
 async def test_a_small_model_takes_tags_from_the_vocabulary():
     engine = ScriptedEngine(lambda text: 6 * ("fire" in text or "burning" in text))
     describer = local_stages(
-        load_profile("cpu", {"models": {"scoring": "other"}, "glance": None}), lambda _: engine
+        load_profile("cpu", {"models": {"scoring": "other"}, "glance": None}), scripted_loader(engine)
     ).describer
     calm, faint = Shot(0, picture(0)), Shot(0, picture(-5))
     requests = [ShowRequest((calm,)), ShowRequest((faint,)), ShowRequest((faint,), alarmed=True)]
@@ -77,6 +77,6 @@ async def test_a_small_model_takes_tags_from_the_vocabulary():
 async def test_a_description_loses_its_unfinished_sentence():
     replies = iter(["A man falls.\nHe lies on the", "A man who"])
     describer = local_stages(
-        load_profile("cpu", {"glance": None}), lambda _: ScriptedEngine(reply=lambda _: next(replies))
+        load_profile("cpu", {"glance": None}), scripted_loader(ScriptedEngine(reply=lambda _: next(replies)))
     ).describer
     assert await describer.describe([ShowRequest((Shot(0, picture(0)),))] * 2) == ["A man falls.", "A man who…"]

@@ -6,14 +6,17 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from keenwatch.analysis.job import Job, Work
-from keenwatch.analysis.pushed import analyze_frames
 from keenwatch.analysis.recordings.recording import analyze_recording
+from keenwatch.analysis.session import Session
+from keenwatch.analysis.sources import pushed_samples
+from keenwatch.analysis.spec import StreamSpec
 from keenwatch.config.calibrations import known_baselines
 from keenwatch.config.profile import Profile
 from keenwatch.config.settings import Settings
 from keenwatch.core.errors import InputError, LimitError
 from keenwatch.core.limits import MAX_FRAME_SIDE, MAX_MESSAGE_BYTES, MAX_STREAM_NAME
+from keenwatch.core.modes import Mode
+from keenwatch.core.stream_state import StreamState
 from keenwatch.core.telemetry.stages import measured
 from keenwatch.stages.building import Stages
 from keenwatch_client.results import enum_word
@@ -23,12 +26,12 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 class Service:
     def __init__(self, settings: Settings, profile: Profile, stages: Stages) -> None:
         self._settings = settings
-        self._profile = profile
-        self._stages = Stages(**{name: measured(name.title(), stage) for name, stage in vars(stages).items()})
+        self.profile = profile
+        self.stages = Stages(**{name: measured(name.title(), stage) for name, stage in vars(stages).items()})
 
     async def info(self) -> pb.GetInfoResponse:
-        settings, profile = self._settings, self._profile
-        (model,) = await self._stages.reasoner.info(["scoring"])
+        settings, profile = self._settings, self.profile
+        (model,) = await self.stages.reasoner.info(["scoring"])
         calibrations = [
             known_baselines(profile.models.scoring, settings.camera(name).calibration)
             for name in ("", *settings.cameras)
@@ -55,26 +58,30 @@ class Service:
             fingerprint=hashlib.sha256(repr(inputs).encode()).hexdigest()[:16],
         )
 
-    def job(self, options: pb.StreamOptions, client: str = "") -> Job:
+    def spec(self, options: pb.StreamOptions, mode: Mode, client: str = "") -> StreamSpec:
+        """Raises if the options cannot be used."""
         if not options.stream:
             raise InputError("the first message needs options.stream")
         if len(options.stream) > MAX_STREAM_NAME:
             raise LimitError(f"the stream's name is past the limit of {MAX_STREAM_NAME} characters")
-        profile = self._profile
+        profile = self.profile
         if options.scorer in (pb.SCORER_PROPOSITIONS, pb.SCORER_CAPTIONS):
             profile = profile.model_copy(update={"scorer": enum_word(options, "scorer")})
-        camera = self._settings.camera(options.stream).with_options(options)
-        live = options.live if options.HasField("live") else None
-        return Job(options.stream, profile, camera, self._stages, options.scores_only, live, client=client)
-
-    @staticmethod
-    def recording(job: Job, path: Path) -> AsyncGenerator[pb.Event, None]:
-        return job.events(partial(analyze_recording, path=path))
-
-    def frames(self, job: Job, batches: AsyncIterator[bytes]) -> AsyncGenerator[pb.Event, None]:
-        return job.events(self.frames_work(job, batches))
-
-    def frames_work(self, job: Job, batches: AsyncIterator[bytes]) -> Work:
-        if job.profile.scorer == "captions":
+        if profile.scorer == "captions" and mode is not Mode.FILE:
             raise InputError("the caption scorer sees 5 s ahead, so it takes recordings only")
-        return partial(analyze_frames, batches=batches, max_delay_s=self._settings.live.max_delay_s)
+        camera = self._settings.camera(options.stream).with_options(options)
+        profile.propositions_for(camera)
+        return StreamSpec(options.stream, mode, profile, camera, options.scores_only, client)
+
+    def session(self, spec: StreamSpec, state: StreamState | None = None) -> Session:
+        return Session(spec, self.stages, self._settings.live.max_delay_s, state or StreamState())
+
+    def recording(self, options: pb.StreamOptions, path: Path) -> AsyncGenerator[pb.Event, None]:
+        """A file's events, for a host with no store."""
+        session = self.session(self.spec(options, Mode.FILE))
+        return session.sink.events(partial(analyze_recording, session, path))
+
+    def frames(self, options: pb.StreamOptions, batches: AsyncIterator[bytes]) -> AsyncGenerator[pb.Event, None]:
+        """The same for pushed frames."""
+        session = self.session(self.spec(options, Mode.pushed(options)))
+        return session.sink.events(partial(session.run, pushed_samples(session.spec, batches)))

@@ -1,77 +1,149 @@
-"""Score a stream causally: samples in; decisions, incidents and health out."""
+"""One run of one stream, in any mode: samples in; decisions, incidents and the picture's health out to a sink."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
-from keenwatch.analysis.incidents.channel import Desk
-from keenwatch.analysis.incidents.incident import Incident
-from keenwatch.analysis.job import Job
-from keenwatch.analysis.scoring.scorer import PropositionScorer, Scored
+from keenwatch.analysis.backlog import Backlog, Turn
+from keenwatch.analysis.events import Event, HealthChange, IncidentChange, Unscored
+from keenwatch.analysis.incidents.channel import Channel, ReviewRequest
+from keenwatch.analysis.incidents.review_queue import ReviewQueue
+from keenwatch.analysis.incidents.reviewer import Reviewer
+from keenwatch.analysis.scoring.embeddings import Embeddings
+from keenwatch.analysis.scoring.scorer import Scorer
+from keenwatch.analysis.sink import Sink
+from keenwatch.analysis.spec import StreamSpec
 from keenwatch.analysis.windows import Window, WindowCutter
-from keenwatch.core.methods.scene import HealthMonitor, State
-from keenwatch.core.stream_state import Checkpoint
-from keenwatch.video.sampler import Place, Sample
-from keenwatch_client.v1 import keenwatch_pb2 as pb
-
-_HEALTH: dict[State, "pb.Health.State.ValueType"] = {
-    "ok": pb.Health.STATE_OK,
-    "covered": pb.Health.STATE_COVERED,
-    "frozen": pb.Health.STATE_FROZEN,
-}
+from keenwatch.core.methods.scene import HealthMonitor
+from keenwatch.core.priorities import Priority
+from keenwatch.core.stream_state import StreamState
+from keenwatch.core.telemetry.tracing import Traces, elapsed
+from keenwatch.models.tickets import QueueTicket, holding
+from keenwatch.stages.building import Stages
+from keenwatch.video.sampler import TOLERANCE_S, Sample
 
 
-async def score_stream(
-    job: Job, samples: AsyncIterator[Sample], *, patient: bool, on_scored: Callable[[Scored], None] = lambda _: None
-) -> Incident | None:
-    return await score_windows(job, checked_windows(job, samples), patient=patient, on_scored=on_scored)
+class Session:
+    def __init__(self, spec: StreamSpec, stages: Stages, max_delay_s: float, state: StreamState) -> None:
+        """It goes on from `state`."""
+        self.spec, self.stages = spec, stages
+        self.sink, self.traces, self.embeddings = Sink(spec.name), Traces(spec.name), Embeddings(stages.encoder)
+        self._backlog = Backlog(spec, max_delay_s)
+        self._health = HealthMonitor(state.health)
+        self._scorer = Scorer(spec, stages, self.embeddings, state)
+        self._channels = [Channel(spec, rule, state) for rule in ("", *spec.camera.rules)]
+        self._reviewer = Reviewer(spec, stages, self.embeddings)
+        self._reviews = ReviewQueue(spec, self.traces)
+        self._decided_s, self._place = state.decided_s, state.place
+        self._on_event: Callable[[Event], None] = lambda _: None
 
+    def snapshot(self) -> StreamState:
+        opened = [(channel.incident, channel.progress) for channel in self._channels if channel.incident]
+        return StreamState(
+            basis=self.spec.basis,
+            decided_s=self._decided_s,
+            place=self._place,
+            health=self._health.state,
+            see=self._scorer.see,
+            learned=self._scorer.learned,
+            incidents=tuple(incident.copy() for incident, _ in opened),
+            progress={incident.id: progress for incident, progress in opened},
+        )
 
-async def checked_windows(job: Job, samples: AsyncIterator[Sample]) -> AsyncIterator[Window]:
-    """Emits the picture's health on the way."""
-    cutter, health = WindowCutter(job.profile), HealthMonitor()
-    health.state = next((state for state, told in _HEALTH.items() if told == job.inherited.health), "ok")
-    async for sample in samples:
-        if state := health.step(sample.time_s, sample.thumbnail):
-            await job.emit(health=pb.Health(time_s=sample.time_s, state=_HEALTH[state]))
-        if window := cutter.push(sample):
-            yield window
+    async def run(
+        self,
+        samples: AsyncIterator[Sample],
+        *,
+        on_window: Callable[[bool], None] = lambda _: None,
+        on_event: Callable[[Event], None] = lambda _: None,
+        on_scoring_end: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Returns once every incident is closed and reviewed. `on_window` hears whether any window was dropped."""
+        self._on_event = on_event
+        receiving = asyncio.create_task(self._receive(samples, on_window))
+        try:
+            with holding(QueueTicket(self.spec.client)):
+                async with asyncio.TaskGroup() as group:
+                    reviewing = group.create_task(self._reviews.work())
+                    async for item in self._backlog:
+                        await (self._decide(item) if isinstance(item, Turn) else self._pass_over(item))
+                    await receiving  # A bad frame ends the stream only after the decisions that came before it.
+                    await self._announce([outcome for channel in self._channels for outcome in channel.finish()])
+                    on_scoring_end()
+                    await self._reviews.join()
+                    reviewing.cancel()
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            receiving.cancel()
+            await asyncio.gather(receiving, return_exceptions=True)
 
+    async def _receive(self, samples: AsyncIterator[Sample], on_window: Callable[[bool], None]) -> None:
+        cutter, cut_s = WindowCutter(self.spec.profile), self._decided_s
+        try:
+            async for sample in samples:
+                if state := self._health.step(sample.time_s, sample.thumbnail):
+                    await self._emit(HealthChange(sample.time_s, state))
+                if (window := cutter.push(sample)) is None or window.end_s <= cut_s + TOLERANCE_S:
+                    continue
+                if window.start_s < cut_s + TOLERANCE_S:
+                    window = replace(window, start_s=cut_s)
+                elif cut_s > -math.inf:  # Those frames were lost between two owners.
+                    self._backlog.put(Unscored(cut_s, window.start_s, "gap"))
+                cut_s = window.end_s
+                if self._is_gap(window):
+                    self._backlog.put(Unscored(window.start_s, window.end_s, "gap"))
+                else:
+                    on_window(self._backlog.put(window))
+                await self._backlog.room()
+        finally:
+            self._backlog.close()
 
-async def score_windows(
-    job: Job,
-    windows: AsyncIterator[Window],
-    *,
-    patient: bool,
-    on_scored: Callable[[Scored], None] = lambda _: None,
-    place_of: Callable[[Window], Place | None] = lambda _: None,
-) -> Incident | None:
-    """Returns once every incident is closed and reviewed, with the strongest one that stands."""
-    desks = [Desk(job, channel, patient=patient) for channel in ("", *job.camera.rules)]
-    scorer = PropositionScorer(job)
-    if inherited := job.inherited.checkpoint:
-        scorer.scoring.see.resume(inherited.see)
-        job.learned.update(inherited.learned)
+    def _is_gap(self, window: Window) -> bool:
+        return not self.spec.mode.can_wait and window.interval[0].frame == window.interval[-1].frame
 
-    def checkpoint(window: Window) -> Checkpoint:
-        courses = {incident_id: course for desk in desks for incident_id, course in desk.courses.items()}
-        return Checkpoint(job.basis, scorer.scoring.see.state, dict(job.learned), courses, place_of(window))
+    async def _pass_over(self, unscored: Unscored) -> None:
+        self._decided_s = unscored.end_s
+        await self._emit(unscored)
 
-    try:
-        async with asyncio.TaskGroup() as group:
-            reviewers = [group.create_task(desk.work()) for desk in desks]
-            async for window in windows:
-                with job.deciding(window.shown[-1]):
-                    scored = await scorer.score(window, in_incident=any(desk.is_open for desk in desks))
-                    async with job.step() as step:
-                        await job.emit(decision=scored.message())
-                        on_scored(scored)
-                        for desk in desks:
-                            await desk.step(scored)
-                        step.checkpoint = None if patient else checkpoint(window)
-            for desk in desks:
-                await desk.finish()
-            for reviewer in reviewers:
-                reviewer.cancel()
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    return max(filter(None, (desk.strongest for desk in desks)), key=lambda i: i.episode.peak, default=None)
+    async def _decide(self, turn: Turn) -> None:
+        """Its trace starts when its newest frame arrived. It ends early, with no decision, if its ticket lapses."""
+        window, newest = turn.window, turn.window.shown[-1]
+        with self.traces.new("decision", newest.arrived_s), holding(turn.ticket):
+            elapsed("decode", newest.arrived_s, newest.decoded_s)
+            elapsed("queue", newest.decoded_s, time.time())
+            in_incident = any(channel.incident for channel in self._channels)
+            priority = Priority.INCIDENT if in_incident and self._backlog.is_live else self._backlog.priority
+            scored = await self._scorer.score(window, priority, in_incident=in_incident)
+            self._decided_s, self._place = window.end_s, window.place
+            outcomes = [outcome for channel in self._channels for outcome in channel.step(scored)]
+            await self._announce([scored, *outcomes], arrived_s=newest.arrived_s)
+
+    async def _announce(self, outcomes: Sequence[Event | ReviewRequest], arrived_s: float = 0) -> None:
+        if events := [outcome for outcome in outcomes if not isinstance(outcome, ReviewRequest)]:
+            await self._emit(*events, state=self.snapshot() if self.spec.mode.can_resume else None, arrived_s=arrived_s)
+        for request in outcomes:
+            if isinstance(request, ReviewRequest):
+                await self._reviews.submit(partial(self._review, request))
+
+    async def _review(self, request: ReviewRequest) -> None:
+        priority = max(self._backlog.priority, Priority.REVIEW)
+        incident, evidence, tags = request.incident, request.evidence, None
+        if incident is None:
+            if not (confirmed := await self._reviewer.confirm_near_miss(evidence, priority)):
+                return
+            evidence, tags = confirmed
+            if not (changes := request.channel.admit(evidence, request.evidence)):
+                return
+            incident = changes[0].incident
+            await self._emit(*changes)
+        await self._reviewer.review(incident, evidence, priority, tags)
+        await self._emit(IncidentChange("reviewed", incident))
+
+    async def _emit(self, *events: Event, state: StreamState | None = None, arrived_s: float = 0) -> None:
+        for event in events:
+            self._on_event(event)
+        await self.sink.emit(*events, state=state, arrived_s=arrived_s)

@@ -2,11 +2,12 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from keenwatch.config.profile import Profile
 from keenwatch.core.methods.scene import is_relit, looks_the_same
-from keenwatch.video.pictures import Picture, colourfulness
+from keenwatch.core.stream_state import Place
+from keenwatch.video.pictures import Picture, colourfulness, resized_like
 from keenwatch.video.sampler import Sample
 
 
@@ -23,6 +24,22 @@ class Window:
         """Up to `count` pictures, evenly spaced since the last decision and ending with the newest."""
         since = self.interval[1:]
         return tuple(sample.picture for sample in since[:: -max(1, round(len(since) / count))][:count])
+
+    @property
+    def place(self) -> Place:
+        """Where a stream goes on from, once this window is decided."""
+        first = self.shown[0]
+        return Place(first.origin_s, first.tick, first.frame, self.shown[-1].last)
+
+    def at_one_size(self) -> "Window":
+        """The camera's resolution may have changed inside the window, and its frames are compared with each other."""
+        newest = self.shown[-1].picture
+
+        def fit(sample: Sample) -> Sample:
+            same = sample.picture.shape == newest.shape
+            return sample if same else replace(sample, picture=resized_like(sample.picture, newest))
+
+        return replace(self, shown=tuple(map(fit, self.shown)), interval=tuple(map(fit, self.interval)))
 
     def looks_like(self, earlier: "Window") -> bool:
         pairs = zip(earlier.shown, self.shown, strict=True)

@@ -13,7 +13,7 @@ from keenwatch.cli.connection import connection_to, reason
 from keenwatch.config.settings import Settings
 from keenwatch.core.errors import InputError, LimitError
 from keenwatch.core.telemetry import tracing
-from keenwatch.stages.building import local_stages, stages_without_glance
+from keenwatch.stages.building import language_stages, local_stages
 from keenwatch_client import AsyncClient
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -33,8 +33,8 @@ class _Local:
     info: pb.GetInfoResponse
 
     def events(self, video: Path, options: dict[str, Any]) -> AsyncGenerator[pb.Event, None]:
-        job = self.service.job(pb.StreamOptions(stream=options["stream"], scores_only=options["scores_only"]))
-        return self.service.recording(job, video)
+        own = pb.StreamOptions(stream=options["stream"], scores_only=options["scores_only"])
+        return self.service.recording(own, video)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def backend_for(settings: Settings) -> AbstractAsyncContextManager[Backend]:
         return _connected(settings)
     tracing.start("analyze")
     profile = settings.resolved_profile()
-    stages = stages_without_glance(profile) if profile.scorer == "captions" else local_stages(profile)
+    stages = language_stages(profile) if profile.scorer == "captions" else local_stages(profile)
     return _in_process(Service(settings, profile, stages))
 
 

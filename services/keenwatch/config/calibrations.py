@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from typing import Literal
 
 from keenwatch.config.camera import Strict, validated
-from keenwatch.config.prompts import Glance
+from keenwatch.config.tiers import Phrases
 from keenwatch.core.errors import InputError
 from keenwatch.core.methods.calibration import Baseline
 from keenwatch.core.questions import Question
@@ -28,9 +28,9 @@ def baseline_key(questions: Sequence[Question], frames: int) -> str:
     return f"{frames} | {questions[0].text} | {'/'.join(questions[0].answers)}"
 
 
-def glance_key(glance: Glance) -> str:
-    phrases = hashlib.sha256(repr((glance.wordings, glance.alarming, glance.ordinary)).encode()).hexdigest()[:16]
-    return f"{glance.frames} | {short_name(glance.model)} | {phrases}"
+def phrases_key(tier: Phrases) -> str:
+    phrases = hashlib.sha256(repr((tier.wordings, tier.alarming, tier.ordinary)).encode()).hexdigest()[:16]
+    return f"{tier.frames} | {short_name(tier.model)} | {phrases}"
 
 
 def short_name(model: str) -> str:

@@ -6,10 +6,10 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from keenwatch.config.calibrations import short_name
 from keenwatch.config.camera import Camera, Name, Strict
-from keenwatch.config.prompts import Glance, Prompts, Proposition, Vocabulary
+from keenwatch.config.prompts import Prompts, Proposition, Vocabulary
+from keenwatch.config.tiers import Phrases, Questions
 from keenwatch.core.errors import InputError
 from keenwatch.core.methods.calibration import Adaptation
-from keenwatch.core.methods.glance import GLANCE
 from keenwatch.core.methods.incidents import Hysteresis
 from keenwatch.core.methods.scoring import Roles
 from keenwatch.core.methods.see import SeeConstants
@@ -102,7 +102,10 @@ class Profile(Strict):
     models: Models
     sampling: Sampling
     window: WindowShape
-    glance: Glance | None = None
+    tiers: tuple[Literal["glance", "questions"], ...]
+    """Cheapest first. Each is set up in the section of its name, and one with no section is left out."""
+    glance: Phrases | None = None
+    questions: Questions = Questions()
     propositions: dict[Name, Proposition]
     roles: Roles
     see: SeeConstants = SeeConstants()
@@ -120,6 +123,8 @@ class Profile(Strict):
             raise ValueError(f"there is no proposition named {unknown[0]}")
         if not self.roles.primary or any(all(self.propositions[n].when for n in group) for group in self.roles.primary):
             raise ValueError("each group of roles.primary needs a proposition that is always asked")
+        if "questions" not in self.tiers:
+            raise ValueError("tiers must include questions")
         if self.see.history < 1:
             raise ValueError("see.history must be at least 1")
         for setting, seconds in (("window", self.window.every_s), ("captions", self.captions.every_s)):
@@ -128,12 +133,20 @@ class Profile(Strict):
         return self
 
     @property
+    def tier_settings(self) -> dict[str, Phrases | Questions]:
+        return {name: settings for name in self.tiers if (settings := getattr(self, name))}
+
+    @property
+    def phrase_tiers(self) -> dict[str, Phrases]:
+        return {name: tier for name, tier in self.tier_settings.items() if isinstance(tier, Phrases)}
+
+    @property
     def model_names(self) -> list[str]:
-        return [*self.models.names, *([self.glance.model] if self.glance else [])]
+        return [*self.models.names, *(tier.model for tier in self.phrase_tiers.values())]
 
     @property
     def margin_names(self) -> list[str]:
-        return [*([GLANCE] if self.glance else []), *self.propositions]
+        return [*self.phrase_tiers, *self.propositions]
 
     def propositions_for(self, camera: Camera) -> dict[str, Proposition]:
         """The profile's own, then one for each of the camera's rules."""

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from string import Formatter
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator
 
 from keenwatch.config.camera import Strict
 from keenwatch.core.methods.routing import Condition
 from keenwatch.core.questions import Question
 
 
-def _with_fields(*allowed: str) -> AfterValidator:
+def with_fields(*allowed: str) -> AfterValidator:
     def check(template: str) -> str:
         for _, field, _, _ in Formatter().parse(template):
             if field is not None and field not in allowed:
@@ -32,38 +32,19 @@ class Proposition(Strict):
     when: tuple[Annotated[Condition, BeforeValidator(_parse_condition)], ...] = ()
 
 
-class Glance(Strict):
-    model: str
-    frames: PositiveInt = 2
-    """Evenly spaced since the last decision, and ending with the newest."""
-    gate: float
-    """The profile's propositions are asked above this margin, during an incident, and in the next two cases."""
-    rise: float = 0.75
-    """The margin has risen by this much since the last glance."""
-    ask_every_s: PositiveFloat = 60
-    """They have not been asked for this long. It bounds how long a hazard that no phrase fits can go unseen."""
-    wordings: tuple[Annotated[str, _with_fields("phrase")], ...] = Field(min_length=1)
-    alarming: tuple[str, ...] = Field(min_length=1)
-    ordinary: tuple[str, ...] = Field(min_length=1)
-
-    @property
-    def phrases(self) -> list[str]:
-        return [wording.format(phrase=p) for wording in self.wordings for p in (*self.alarming, *self.ordinary)]
-
-
 class Prompts(Strict):
-    choice: Annotated[str, _with_fields("question", "a", "b")]
-    yes_no: Annotated[str, _with_fields("question")]
-    rule: Annotated[str, _with_fields("rule")]
-    context: Annotated[str, _with_fields("context")]
-    site_prior: Annotated[str, _with_fields("site_prior")]
+    choice: Annotated[str, with_fields("question", "a", "b")]
+    yes_no: Annotated[str, with_fields("question")]
+    rule: Annotated[str, with_fields("rule")]
+    context: Annotated[str, with_fields("context")]
+    site_prior: Annotated[str, with_fields("site_prior")]
     default_site_prior: str
-    hint: Annotated[str, _with_fields("tags")]
+    hint: Annotated[str, with_fields("tags")]
     caption: str
-    rate: Annotated[str, _with_fields("caption", "site_prior")]
-    tags: Annotated[str, _with_fields("site_prior")]
+    rate: Annotated[str, with_fields("caption", "site_prior")]
+    tags: Annotated[str, with_fields("site_prior")]
     locate: str
-    finding: Annotated[str, _with_fields("tags")]
+    finding: Annotated[str, with_fields("tags")]
     boxed: str
     describe: str
 

@@ -7,21 +7,29 @@ import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import cast
 
-from keenwatch.analysis.job import Job, Step
+from keenwatch.analysis.recordings.recording import analyze_recording
 from keenwatch.analysis.service import Service
+from keenwatch.analysis.sink import Sink, Step
+from keenwatch.analysis.sources import pushed_samples
 from keenwatch.config.settings import Settings
 from keenwatch.coordinator.evidence_writer import EvidenceWriter
 from keenwatch.coordinator.handover import inherit, missed
 from keenwatch.coordinator.recorder import Recorder
 from keenwatch.core.errors import CutOffError, InputError, LeaseError, LimitError, StoreError
+from keenwatch.core.methods.scene import State
+from keenwatch.core.modes import Mode
+from keenwatch.core.stream_state import StreamState
 from keenwatch.core.threads import in_thread
 from keenwatch.store import incidents, leases
 from keenwatch.store.leases import Lease
 from keenwatch.store.store import Store
 from keenwatch.store.streams import call_stream, resumable_stream
 from keenwatch.store.writes import Write
+from keenwatch_client.results import enum_word
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 LEASE_PREFIX = "call "
@@ -35,7 +43,8 @@ class Calls:
     ) -> None:
         self._settings, self._service, self._store, self._evidence_writer = settings, service, store, evidence_writer
         self._member = member
-        self._held: dict[Lease, Job] = {}
+        self._held: dict[Lease, Sink | None] = {}
+        """With each call's sink, once it has a session."""
         self._is_stopped = False
 
     def __len__(self) -> int:
@@ -44,24 +53,25 @@ class Calls:
     async def frames(
         self, options: pb.StreamOptions, batches: AsyncIterator[bytes], resume: pb.Resume | None, client: str
     ) -> AsyncGenerator[_Response, None]:
-        job = self._service.job(options, client)
-        work = self._service.frames_work(job, batches)
-        stream = (
-            resumable_stream(job.stream, resume.token) if resume else call_stream(job.stream, pb.Stream.ORIGIN_PUSHED)
-        )
+        spec = self._service.spec(options, Mode.pushed(options), client)
+        stream = resumable_stream(spec.name, resume.token) if resume else call_stream(spec.name, spec.mode.origin)
         heard_s = resume.decided_s if resume and resume.HasField("decided_s") else -math.inf
         if resume and resume.attempt and not self._is_stopped:
             await self._store.journal.flush()  # It may hold the last attempt's writes, which this one would fence off.
-        with self._recording(job, stream, resume) as recorder:
-            job.on_picture, lease = recorder.still_buffer.add, recorder.lease
+        with self._recording(stream, resume) as recorder:
+            lease, state = recorder.lease, StreamState()
             if resume and resume.attempt:
-                job.inherited = replace(await inherit(self._store, stream, lease, job.basis), health=resume.health)
-                recorder.adopt(job.inherited)
+                health = cast(State, enum_word(resume, "health") if resume.health else "ok")
+                state = replace(await inherit(self._store, stream, lease, spec.basis), health=health)
+                recorder.adopt(state)
                 async for response in missed(self._store, stream, resume):
                     yield response
             if resume:
                 yield _Response(resend_from=_resend_from(lease))
-            async with aclosing(job.steps(work, _PULSE_S if resume else None)) as steps:
+            session = self._service.session(spec, state)
+            self._held[lease] = session.sink
+            work = partial(session.run, pushed_samples(spec, batches, state.place, recorder.still_buffer.add))
+            async with aclosing(session.sink.steps(work, _PULSE_S if resume else None)) as steps:
                 async for step in steps:
                     for event, update_id in zip(step.events, await self._stored(recorder, step), strict=True):
                         # A decision is sent before it is stored, so the client can be ahead of the store.
@@ -78,11 +88,11 @@ class Calls:
     async def upload(
         self, options: pb.StreamOptions, chunks: AsyncIterator[bytes], client: str
     ) -> AsyncGenerator[pb.Event, None]:
-        job = self._service.job(options, client)
+        spec = self._service.spec(options, Mode.FILE, client)
         # The suffix alone is kept from the client's name: FFmpeg needs it to recognise a short raw stream.
-        suffix = Path(job.stream).suffix if Path(job.stream).suffix[1:].isalnum() else ""
+        suffix = Path(spec.name).suffix if Path(spec.name).suffix[1:].isalnum() else ""
         with (
-            self._recording(job, call_stream(job.stream, pb.Stream.ORIGIN_RECORDING)) as recorder,
+            self._recording(call_stream(spec.name, spec.mode.origin)) as recorder,
             _room_on_disk(),
             tempfile.NamedTemporaryFile(dir=self._settings.uploads, suffix=suffix[:8]) as file,
         ):
@@ -91,10 +101,11 @@ class Calls:
                     raise LimitError(f"the file is past the upload limit of {limit} bytes")
                 await in_thread(lambda: file.write(chunk))  # noqa: B023
             file.flush()
-            async with aclosing(self._service.recording(job, Path(file.name))) as events:
+            session = self._service.session(spec)
+            async with aclosing(session.sink.events(partial(analyze_recording, session, Path(file.name)))) as events:
                 async for event in events:
                     if event.HasField("summary"):
-                        await recorder.cut_from_file(job, Path(file.name))
+                        await recorder.cut_from_file(spec, Path(file.name))
                     await self._stored(recorder, Step([event]))
                     yield event
 
@@ -106,7 +117,8 @@ class Calls:
 
     def _end(self, lease: Lease) -> None:
         lease.is_lost = True
-        self._held[lease].pulse()
+        if sink := self._held[lease]:
+            sink.pulse()
 
     async def _stored(self, recorder: Recorder, step: Step) -> list[str]:
         update_ids = await recorder.record(step)
@@ -119,7 +131,7 @@ class Calls:
         lease.check()
 
     @contextmanager
-    def _recording(self, job: Job, stream: pb.Stream, resume: pb.Resume | None = None) -> Iterator[Recorder]:
+    def _recording(self, stream: pb.Stream, resume: pb.Resume | None = None) -> Iterator[Recorder]:
         if self._is_stopped:
             raise LeaseError("this Coordinator is stopping; call again")
         journal, name = self._store.journal, f"{LEASE_PREFIX}{stream.id}"
@@ -130,7 +142,7 @@ class Calls:
         for earlier in self._held:
             if earlier.name == name and earlier.attempt < lease.attempt:
                 self._end(earlier)
-        self._held[lease] = job
+        self._held[lease] = None
         journal.put(Write(lease, seizes=True))
         recorder, may_resume = (
             Recorder(journal, self._evidence_writer, self._settings.clips, stream, lease),
@@ -143,10 +155,12 @@ class Calls:
             raise
         finally:
             del self._held[lease]
-            if not may_resume:
+            if may_resume:
+                recorder.suspend()
+            else:
                 recorder.close()
             # The lease outlasts clips that wait for a full disk, unless an open incident's time has to start running.
-            awaited = () if may_resume and recorder.suspend().incidents else recorder.saving
+            awaited = () if may_resume and recorder.open else recorder.saving
             saved = asyncio.gather(*awaited, return_exceptions=True)
             saved.add_done_callback(lambda _: journal.submit(leases.release, lease))
 

@@ -8,10 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from keenwatch.core.errors import NotFoundError, StoreError
+from keenwatch.core.incident import Still
 from keenwatch.store import evidence, incidents, log
 from keenwatch.store.leases import Lease
 from keenwatch.store.store import Store
-from keenwatch.video.clips import Still, encode_clip, stills_of
+from keenwatch.video.clips import encode_clip, stills_of
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 logger = logging.getLogger(__name__)

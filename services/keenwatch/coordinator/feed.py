@@ -6,46 +6,53 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Self
 
-from keenwatch.analysis.job import Job
+from keenwatch.analysis.spec import StreamSpec
 from keenwatch.config.settings import Live
 from keenwatch.core.errors import InputError
 from keenwatch.video.camera import read_camera
 from keenwatch.video.clips import StillBuffer
-from keenwatch.video.sampler import Sample, Sampler
+from keenwatch.video.sampler import Sample
 
 _UNREAD_SAMPLES = 120
 
 
 class Feed:
-    def __init__(self, job: Job, url: str, live: Live, still_buffer: StillBuffer) -> None:
-        self._job, self._url, self._live, self._still_buffer = job, url, live, still_buffer
+    def __init__(self, spec: StreamSpec, url: str, live: Live, still_buffer: StillBuffer) -> None:
+        self._spec, self._url, self._live, self._still_buffer = spec, url, live, still_buffer
         self._loop = asyncio.get_running_loop()
         self._samples: asyncio.Queue[Sample | None] = asyncio.Queue()
+        self._next: Sample | None = None
         self._stop = threading.Event()
         self.ended_by = ""
         """Why the samples ran out."""
 
     def __enter__(self) -> Self:
         # Nobody waits for this thread: a read can block until the watchdog ends it.
-        threading.Thread(target=self._read, name=f"camera {self._job.stream}", daemon=True).start()
+        threading.Thread(target=self._read, name=f"camera {self._spec.name}", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
 
+    async def has_begun(self) -> bool:
+        """Waits for the first sample. False if the connection ends without one."""
+        self._next = await self._samples.get()
+        return self._next is not None
+
     async def __aiter__(self) -> AsyncIterator[Sample]:
-        while (sample := await self._samples.get()) is not None:
-            yield sample
+        """Once it has begun."""
+        while self._next is not None:
+            yield self._next
+            self._next = await self._samples.get()
 
     def _read(self) -> None:
-        job = self._job
-        sampler = Sampler(1 / job.profile.sampling.per_second, job.render)  # By time, whatever the profile says.
+        sampler = self._spec.sampler()
         try:
             for frame in read_camera(self._url, self._live, self._stop):
                 if self._samples.qsize() > _UNREAD_SAMPLES:
                     raise InputError("the server cannot keep up with what it has to store")
                 if self._still_buffer.wants(frame.time_s):
-                    self._still_buffer.add(frame.time_s, job.render(frame))
+                    self._still_buffer.add(frame.time_s, self._spec.render(frame))
                 for sample in sampler.push(frame):
                     self._send(sample)
         except Exception as error:  # Only our own messages are known to leave the URL out.

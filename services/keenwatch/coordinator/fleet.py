@@ -4,25 +4,22 @@ A camera is changed by changing the store, so any Coordinator can do it.
 """
 
 import asyncio
-import copy
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 from sqlalchemy import Connection
 
-from keenwatch.analysis.job import Job
 from keenwatch.analysis.service import Service
 from keenwatch.config.camera_urls import checked_name, full_url, shown_url
 from keenwatch.config.settings import Settings
 from keenwatch.coordinator import calls
-from keenwatch.coordinator.camera_supervisor import CameraSupervisor
+from keenwatch.coordinator.camera_supervisor import CameraSupervisor, camera_spec
 from keenwatch.coordinator.evidence_writer import EvidenceWriter
 from keenwatch.coordinator.member import Member
 from keenwatch.coordinator.placement import Placement
-from keenwatch.core.errors import InputError, NotFoundError, StoreError
+from keenwatch.core.errors import NotFoundError, StoreError
 from keenwatch.store import cameras, leases, members, pictures
 from keenwatch.store.cameras import StoredCamera
 from keenwatch.store.leases import Holder, Lease
@@ -51,7 +48,7 @@ class _Running:
     @property
     def is_in_incident(self) -> bool:
         checkpoint = self.supervisor.lease.checkpoint
-        return bool(checkpoint and checkpoint.courses)
+        return bool(checkpoint and checkpoint.incidents)
 
     @property
     def picture(self) -> pb.Snapshot:
@@ -74,12 +71,12 @@ class Fleet:
 
     async def add(self, name: str, source: pb.CameraSource, options: pb.StreamOptions) -> pb.Camera:
         url, limit = full_url(source.url, source.username, source.password), self._settings.max_cameras
-        self._job(checked_name(name), options)
+        camera_spec(self._service, checked_name(name), options)
         return self._changed_to(await self._store.write(cameras.add, name, url, options, limit))
 
     async def update(self, name: str, source: pb.CameraSource | None, options: pb.StreamOptions | None) -> pb.Camera:
         url = full_url(source.url, source.username, source.password) if source else None
-        self._job(checked_name(name), options or pb.StreamOptions())
+        camera_spec(self._service, checked_name(name), options or pb.StreamOptions())
         return self._changed_to(await self._store.write(cameras.change, name, url, options))
 
     async def remove(self, name: str) -> None:
@@ -150,8 +147,7 @@ class Fleet:
                 self._store.journal.submit(leases.release, lease)
 
     def _start(self, camera: StoredCamera, lease: Lease) -> None:
-        new_job = partial(self._job, camera.public.name, camera.public.options, camera.revision)
-        supervisor = CameraSupervisor(camera, lease, new_job, self._settings, self._store, self._evidence_writer)
+        supervisor = CameraSupervisor(camera, lease, self._settings, self._service, self._store, self._evidence_writer)
         self._running[camera.public.name] = _Running(supervisor, asyncio.create_task(supervisor.run()))
 
     async def _stop(self, names: Collection[str]) -> list[Lease]:
@@ -170,17 +166,6 @@ class Fleet:
                     while (picture := await database.read(pictures.given, name)) is None:
                         await asyncio.sleep(0.2)
         return picture or pb.Snapshot()
-
-    def _job(self, name: str, options: pb.StreamOptions, revision: str = "") -> Job:
-        """Raises if the options cannot be used."""
-        named = copy.copy(options)
-        named.stream = name
-        job = self._service.job(named)
-        job.source = revision
-        if job.profile.scorer == "captions":
-            raise InputError("the caption scorer sees 5 s ahead, so it cannot watch a camera")
-        job.profile.propositions_for(job.camera)
-        return job
 
     def _changed_to(self, camera: StoredCamera) -> pb.Camera:
         self._changed.set()

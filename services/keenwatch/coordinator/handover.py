@@ -3,12 +3,14 @@
 import math
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from keenwatch.analysis.messages import incident_of
 from keenwatch.core.errors import StoreError
 from keenwatch.core.limits import MAX_PAGE
-from keenwatch.core.stream_state import Checkpoint, Inheritance
+from keenwatch.core.stream_state import StreamState
 from keenwatch.store import checkpoints, decisions, incidents, log
 from keenwatch.store.leases import Lease
 from keenwatch.store.store import Store
@@ -18,18 +20,19 @@ _Change = pb.IncidentUpdate
 _HEARD_BY_CALLERS = (_Change.CHANGE_OPENED, _Change.CHANGE_REVIEWED, _Change.CHANGE_CLOSED)
 
 
-async def inherit(store: Store, stream: pb.Stream, lease: Lease, basis: str) -> Inheritance:
+async def inherit(store: Store, stream: pb.Stream, lease: Lease, basis: str) -> StreamState:
     """The lease has been taken. Incidents that cannot go on under `basis` are closed."""
     await store.journal.flush()
     lease.check()
     checkpoint, still_open, decided_s = await store.database.read(_left, stream)
     if checkpoint and checkpoint.basis == basis:
-        lease.checkpoint = checkpoint
-        return Inheritance(checkpoint, [await _as_announced(store, stored) for stored in still_open], decided_s)
+        opened = tuple([incident_of(await _as_announced(store, stored)) for stored in still_open])
+        lease.checkpoint = replace(checkpoint, decided_s=decided_s, incidents=opened)
+        return lease.checkpoint
     if still_open:
         store.journal.submit(incidents.interrupt_stream, stream.id, lease=lease)
         await store.journal.flush()
-    return Inheritance(decided_s=decided_s)
+    return StreamState(decided_s=decided_s)
 
 
 async def missed(store: Store, stream: pb.Stream, resume: pb.Resume) -> AsyncIterator[pb.AnalyzeFramesResponse]:
@@ -51,7 +54,7 @@ async def missed(store: Store, stream: pb.Stream, resume: pb.Resume) -> AsyncIte
             yield pb.AnalyzeFramesResponse(event=event, update_id=entry.id)
 
 
-def _left(connection: Connection, stream: pb.Stream) -> tuple[Checkpoint | None, list[pb.StoredIncident], float]:
+def _left(connection: Connection, stream: pb.Stream) -> tuple[StreamState | None, list[pb.StoredIncident], float]:
     last = decisions.latest(connection, stream)
     still_open = incidents.still_open(connection, stream.id)
     return checkpoints.load(connection, stream.id), still_open, last.end_s if last else -math.inf

@@ -1,18 +1,29 @@
-"""What another Coordinator needs in order to go on with a stream."""
+"""All of a stream that must outlive its owner. A session starts from one, and gives one after each decision."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from keenwatch.analysis.windows import Window
+from keenwatch.core.incident import Incident
 from keenwatch.core.methods.calibration import Learned
+from keenwatch.core.methods.scene import State
 from keenwatch.core.methods.see import SeeState
-from keenwatch.video.sampler import TOLERANCE_S, Place
-from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 
 @dataclass(frozen=True)
-class Course:
+class Place:
+    """A tick of a stream's grid, from which another sampler can go on."""
+
+    origin_s: float
+    tick: int
+    sequence: int
+    """Of the frame that the tick shows."""
+    is_end: bool
+    """No more frames are needed."""
+
+
+@dataclass(frozen=True)
+class IncidentProgress:
     """How an open incident has gone on since it was last announced."""
 
     end_s: float
@@ -21,32 +32,24 @@ class Course:
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    """The state after a decision. It is stored under these names."""
+class StreamState:
+    """It is stored under these names. The default is a new stream's."""
 
-    basis: str
+    basis: str = ""
     """The settings that it was reached under. Under others it means nothing."""
-    see: SeeState
-    learned: Mapping[str, Learned]
-    courses: Mapping[str, Course]
-    """By incident."""
-    place: Place | None
-    """Of pushed frames: the first sample that a later window may show."""
-
-
-@dataclass(frozen=True)
-class Inheritance:
-    """What a stream's last owner left. The default is a new stream's."""
-
-    checkpoint: Checkpoint | None = None
-    incidents: Sequence[pb.Incident] = ()
-    """The open ones, as last announced."""
     decided_s: float = -math.inf
-    """Where the stored decisions end."""
-    health: "pb.Health.State.ValueType" = pb.Health.STATE_OK
+    """Where the decisions end."""
+    place: Place | None = None
+    """The first sample that a later window may show."""
+    health: State = "ok"
+    see: SeeState = field(default_factory=SeeState)
+    learned: Mapping[str, Learned] = field(default_factory=dict)
+    """Baselines, by question."""
+    incidents: tuple[Incident, ...] = ()
+    """The open ones."""
+    progress: Mapping[str, IncidentProgress] = field(default_factory=dict)
+    """By incident."""
 
-    def undecided(self, window: Window) -> Window | None:
-        """The part of a window that has no decision yet."""
-        if window.end_s <= self.decided_s + TOLERANCE_S:
-            return None
-        return replace(window, start_s=self.decided_s) if window.start_s < self.decided_s + TOLERANCE_S else window
+    def after_a_break(self) -> "StreamState":
+        """Only what has been learned still holds."""
+        return StreamState(learned=self.learned)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,8 +60,14 @@ class Engine(Protocol):
     async def generate(self, prompts: Sequence[Prompt], priority: Priority) -> list[str]: ...
 
 
+class Matched(NamedTuple):
+    logits: NDArray[np.float32]
+    """For each picture and phrase."""
+    embedding: NDArray[np.float32]
+    """A unit vector for each picture."""
+
+
 class Matcher(Protocol):
     """An image-text model, loaded with its phrases."""
 
-    async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> NDArray[np.float32]:
-        """A logit for each picture and phrase."""
+    async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> Matched: ...

@@ -17,11 +17,13 @@ from torch.nn.functional import normalize
 from transformers import AutoImageProcessor, AutoTokenizer, SiglipTextModel, SiglipVisionModel
 
 from keenwatch.core.priorities import Priority
+from keenwatch.models.engine import Matched
 from keenwatch.models.memory import explain_exhaustion
 from keenwatch.models.scheduler import SHARED
 
 _SCALE = 100.0  # From a cosine to a logit. A calibration takes out whatever the model's own differs by.
 _PHRASES_A_BATCH = 16
+_WINDOWS_A_BATCH = {"cuda": 32, "cpu": 2}  # From any streams. On a CPU, a longer step only holds up more urgent work.
 
 
 class Siglip:
@@ -31,16 +33,18 @@ class Siglip:
         self.tower: Any = SiglipVisionModel.from_pretrained(folder, dtype=dtype)
         self.tower.requires_grad_(False).to(device)
 
-    async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> NDArray[np.float32]:
-        return await SHARED.run(priority, self._match, pictures)
+    async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> Matched:
+        return await SHARED.run(priority, self._match, pictures, _WINDOWS_A_BATCH[self.tower.device.type])
 
-    def _match(self, batches: list[Sequence[NDArray[np.uint8]]]) -> list[NDArray[np.float32]]:
-        (pictures,) = batches
+    def _match(self, windows: list[Sequence[NDArray[np.uint8]]]) -> list[Matched]:
         with explain_exhaustion(), torch.inference_mode():
-            copies = [picture.copy() for picture in pictures]
+            copies = [picture.copy() for pictures in windows for picture in pictures]
             pixels = self._processor(copies, input_data_format="channels_last", return_tensors="pt")["pixel_values"]
-            pooled = self.tower(pixels.to(self.tower.device, self.tower.dtype)).pooler_output
-            return [(_SCALE * normalize(pooled.float()) @ self._phrases.T).cpu().numpy()]
+            vectors = normalize(self.tower(pixels.to(self.tower.device, self.tower.dtype)).pooler_output.float())
+            return [
+                Matched((_SCALE * each @ self._phrases.T).cpu().numpy(), each.cpu().numpy())
+                for each in vectors.split([*map(len, windows)])
+            ]
 
 
 def _remembered(folder: Path, phrases: Sequence[str]) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from keenwatch.config.profile import Models, Profile
-from keenwatch.config.prompts import Glance
+from keenwatch.config.tiers import Phrases
 from keenwatch.models.engine import Engine, Matcher, Part
 from keenwatch.stages.describer import Describer
 from keenwatch.stages.encoder import Encoder
@@ -13,7 +13,11 @@ from keenwatch.stages.localizer import Localizer
 from keenwatch.stages.model_access import ModelAccess
 from keenwatch.stages.reasoner import Reasoner
 
-Loader = Callable[[str], Engine]
+
+@dataclass(frozen=True)
+class Loader:
+    engine: Callable[[str], Engine]
+    matcher: Callable[[Phrases], Matcher]
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ def loader(models: Models, parts: Collection[Part] = ("vision", "language")) -> 
     """Loads each model once. torch is imported only by a process that needs one."""
 
     @cache
-    def load(name: str) -> Engine:
+    def engine(name: str) -> Engine:
         from keenwatch.models.loading import load_engine
 
         return load_engine(
@@ -42,23 +46,21 @@ def loader(models: Models, parts: Collection[Part] = ("vision", "language")) -> 
             vllm_options=models.vllm_options,
         )
 
-    return load
+    def matcher(tier: Phrases) -> Matcher:
+        from keenwatch.models.loading import load_matcher
+
+        return load_matcher(tier.model, tier.phrases, models.precision)
+
+    return Loader(engine, matcher)
 
 
-def load_glance(glance: Glance, models: Models) -> Matcher:
-    from keenwatch.models.loading import load_matcher
-
-    return load_matcher(glance.model, glance.phrases, models.precision)
-
-
-def build_encoder(profile: Profile, load: Loader, matcher: Matcher | None = None) -> Encoder:
-    glance = profile.glance
-    glancing = (glance, matcher or load_glance(glance, profile.models)) if glance else None
-    return Encoder(load(profile.models.scoring), glancing)
+def build_encoder(profile: Profile, load: Loader) -> Encoder:
+    matchers = {name: (tier, load.matcher(tier)) for name, tier in profile.phrase_tiers.items()}
+    return Encoder(load.engine(profile.models.scoring), matchers)
 
 
 def build_reasoner(models: Models, load: Loader) -> Reasoner:
-    return Reasoner(load(models.scoring), load(models.rating or models.scoring))
+    return Reasoner(load.engine(models.scoring), load.engine(models.rating or models.scoring))
 
 
 def build_model_access(
@@ -66,19 +68,19 @@ def build_model_access(
 ) -> ModelAccess:
     if name in (None, models.scoring):
         return ModelAccess(encoder, reasoner, shared=True)
-    engine = load(name)
+    engine = load.engine(name)
     return ModelAccess(Encoder(engine), Reasoner(engine), shared=False)
 
 
-def stages_without_glance(profile: Profile) -> Stages:
-    """For work that never glances, so that the glance's model is not loaded."""
-    return local_stages(profile.model_copy(update={"glance": None}))
+def language_stages(profile: Profile) -> Stages:
+    """For work that needs only the language models, so that the other tiers' are not loaded."""
+    return local_stages(profile.model_copy(update={"tiers": ("questions",)}))
 
 
-def local_stages(profile: Profile, load: Loader | None = None, matcher: Matcher | None = None) -> Stages:
+def local_stages(profile: Profile, load: Loader | None = None) -> Stages:
     models = profile.models
     load = load or loader(models)
-    encoder, reasoner = build_encoder(profile, load, matcher), build_reasoner(models, load)
+    encoder, reasoner = build_encoder(profile, load), build_reasoner(models, load)
     return Stages(
         encoder,
         reasoner,

@@ -1,27 +1,27 @@
-"""The Encoder: the vision tower, and the glance."""
+"""The Encoder: the vision tower, and the image-text models that compare pictures with phrases."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from keenwatch.config.prompts import Glance
-from keenwatch.core.methods.glance import glance_margin
+from keenwatch.config.tiers import Phrases
+from keenwatch.core.methods.phrases import phrase_margin
 from keenwatch.models.engine import Embedding, Engine, Matcher
-from keenwatch.stages.messages import EncodeRequest, GlanceRequest
+from keenwatch.stages.messages import EncodeRequest, Match, MatchRequest
 
 
 class Encoder:
-    def __init__(self, engine: Engine, glancing: tuple[Glance, Matcher] | None = None) -> None:
+    def __init__(self, engine: Engine, matchers: Mapping[str, tuple[Phrases, Matcher]] | None = None) -> None:
+        """`matchers` are by tier."""
         self._engine = engine
-        self._glancing = glancing
+        self._matchers = matchers or {}
 
     async def encode(self, requests: Sequence[EncodeRequest]) -> list[Embedding]:
         return await asyncio.gather(*(self._engine.encode(r.picture, r.priority) for r in requests))
 
-    async def glance(self, requests: Sequence[GlanceRequest]) -> list[float]:
-        """Raw margins."""
-        assert self._glancing is not None
-        glance, matcher = self._glancing
-        return [
-            glance_margin(logits.reshape(len(logits), len(glance.wordings), -1), len(glance.alarming))
-            for logits in await asyncio.gather(*(matcher.match(r.pictures, r.priority) for r in requests))
-        ]
+    async def match(self, requests: Sequence[MatchRequest]) -> list[Match]:
+        return await asyncio.gather(*map(self._match, requests))
+
+    async def _match(self, request: MatchRequest) -> Match:
+        tier, matcher = self._matchers[request.tier]
+        logits, embedding = await matcher.match(request.pictures, request.priority)
+        return Match(phrase_margin(logits.reshape(len(logits), len(tier.wordings), -1), len(tier.alarming)), embedding)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from keenwatch.core.methods.calibration import Scale
 from keenwatch.core.methods.routing import Condition
 from keenwatch.core.priorities import Priority
@@ -17,9 +20,18 @@ class EncodeRequest:
 
 
 @dataclass(frozen=True)
-class GlanceRequest:
+class MatchRequest:
+    tier: str
     pictures: tuple[Picture, ...]
     priority: Priority
+
+
+@dataclass(frozen=True)
+class Match:
+    margin: float
+    """Raw."""
+    embedding: NDArray[np.float32]
+    """A unit vector for each picture."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, or_, select, update
 
 from keenwatch.core.errors import LeaseError
-from keenwatch.core.stream_state import Checkpoint
+from keenwatch.core.stream_state import StreamState
 from keenwatch.store import incidents
 from keenwatch.store.database import insert, now
 from keenwatch.store.schema import checkpoints, leases, members
@@ -29,7 +29,7 @@ class Lease:
     fence: str = field(default_factory=lambda: uuid.uuid4().hex)
     is_lost: bool = False
     """Set by whoever finds out. The database refuses its writes even before that."""
-    checkpoint: Checkpoint | None = None
+    checkpoint: StreamState | None = None
     """The last one that the journal has stored."""
 
     def check(self) -> None:

@@ -126,7 +126,7 @@ checkpoints = Table(
     "checkpoints",
     metadata,
     Column("stream_id", BigInteger, primary_key=True, autoincrement=False),
-    Column("state", LargeBinary, nullable=False),  # A `Checkpoint`, as JSON.
+    Column("state", LargeBinary, nullable=False),  # A `StreamState`, as JSON.
 )
 
 # Cameras' latest pictures, passed from their owners to other Coordinators while one asks for them.

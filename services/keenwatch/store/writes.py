@@ -8,7 +8,7 @@ from functools import partial
 from opentelemetry.trace import Span
 from sqlalchemy import Connection
 
-from keenwatch.core.stream_state import Checkpoint
+from keenwatch.core.stream_state import StreamState
 from keenwatch.core.telemetry import tracing
 from keenwatch.store import checkpoints, decisions, leases
 from keenwatch.store.leases import Lease
@@ -22,7 +22,7 @@ class Write:
     lease: Lease | None
     changes: Sequence[Callable[[Connection], object]] = ()
     decisions: Sequence[tuple[pb.Stream, pb.Decision]] = ()
-    checkpoint: Checkpoint | None = None
+    checkpoint: StreamState | None = None
     seizes: bool = False
     """A call takes its lease through the journal, so that it can start while the database is away."""
     done: asyncio.Event = field(default_factory=asyncio.Event)
@@ -36,7 +36,7 @@ def apply(connection: Connection, batch: Sequence[Write]) -> set[Lease]:
             leases.seize(connection, write.lease)
     lost = leases.lost_among(connection, {write.lease for write in batch if write.lease})
     made: list[tuple[pb.Stream, pb.Decision]] = []
-    states: dict[int, Checkpoint] = {}
+    states: dict[int, StreamState] = {}
     for write in (write for write in batch if write.lease not in lost):
         made += write.decisions
         if write.checkpoint and write.lease and write.lease.stream_id is not None:

@@ -8,20 +8,15 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple
 
 import av
 import numpy as np
 from PIL import Image
 
+from keenwatch.core.incident import Still
 from keenwatch.video.pictures import Picture, to_jpeg
 
 _MILLISECOND = Fraction(1, 1000)
-
-
-class Still(NamedTuple):
-    time_s: float
-    jpeg: bytes
 
 
 class StillBuffer:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from keenwatch.core.methods.scene import Thumbnail
+from keenwatch.core.stream_state import Place
 from keenwatch.video.pictures import Picture, thumbnail
 from keenwatch.video.reader import Frame
 
@@ -25,23 +26,13 @@ class Sample:
     """The stream's final frame, stamped with the stream's end. It takes the next free tick."""
     arrived_s: float = field(default_factory=time.time, compare=False)
     """When the frame that made this tick due reached this process, in seconds since 1970."""
+    origin_s: float = 0
+    """The time of the stream's first tick."""
     decoded_s: float = field(default_factory=time.time, compare=False)
 
     @cached_property
     def thumbnail(self) -> Thumbnail:
         return thumbnail(self.picture)
-
-
-@dataclass(frozen=True)
-class Place:
-    """A tick of a stream's grid, from which another sampler can go on."""
-
-    origin_s: float
-    tick: int
-    sequence: int
-    """Of the frame that the tick shows."""
-    is_end: bool
-    """No more frames are needed."""
 
 
 class Sampler:
@@ -56,20 +47,20 @@ class Sampler:
         self._by_frames = by_frames
         self._tick = 0
         self._index = -1
-        self.origin_s = self._arrived_s = 0.0
+        self._origin_s = self._arrived_s = 0.0
         self._is_resumed = False
         self._frame: Frame | None = None
         self._picture: Picture | None = None
 
     def resume(self, place: Place) -> None:
-        self.origin_s, self._tick, self._is_resumed = place.origin_s, place.tick, True
+        self._origin_s, self._tick, self._is_resumed = place.origin_s, place.tick, True
         self._index = math.floor((place.tick * self._step_s + TOLERANCE_S) * PAPER_FPS) - 1
 
     def push(self, frame: Frame) -> Iterator[Sample]:
         if self._frame is None and not self._is_resumed:
-            self.origin_s = frame.time_s
+            self._origin_s = frame.time_s
         self._arrived_s = frame.arrived_s
-        position = (self._index + 1) / PAPER_FPS if self._by_frames else frame.time_s - self.origin_s
+        position = (self._index + 1) / PAPER_FPS if self._by_frames else frame.time_s - self._origin_s
         if self._frame is None:  # After `resume`, the frames for the first ticks may never come.
             self._tick = max(self._tick, math.ceil((position - TOLERANCE_S) / self._step_s))
         yield from self._ticks_before(position - TOLERANCE_S)
@@ -82,7 +73,7 @@ class Sampler:
         self._arrived_s = time.time()
         end_s = self._frame.time_s + max(self._frame.duration_s, 2 * TOLERANCE_S)
         if not self._by_frames:
-            yield from self._ticks_before(end_s - self.origin_s - TOLERANCE_S)
+            yield from self._ticks_before(end_s - self._origin_s - TOLERANCE_S)
         yield self._sample(self._frame, end_s, last=True)
 
     def over(self, frames: Iterable[Frame]) -> Iterator[Sample]:
@@ -92,7 +83,7 @@ class Sampler:
 
     def _ticks_before(self, position: float) -> Iterator[Sample]:
         while self._frame is not None and self._tick * self._step_s < position:
-            time_s = self._frame.time_s if self._by_frames else self.origin_s + self._tick * self._step_s
+            time_s = self._frame.time_s if self._by_frames else self._origin_s + self._tick * self._step_s
             yield self._sample(self._frame, time_s)
 
     def _sample(self, frame: Frame, time_s: float, *, last: bool = False) -> Sample:
@@ -100,6 +91,7 @@ class Sampler:
             self._picture = self._render(frame)
             self._thumbnail = thumbnail(self._picture)
         self._tick += 1
-        sample = Sample(self._tick - 1, round(time_s, 6), frame.sequence, self._picture, last, self._arrived_s)
+        tick, time_s = self._tick - 1, round(time_s, 6)
+        sample = Sample(tick, time_s, frame.sequence, self._picture, last, self._arrived_s, self._origin_s)
         vars(sample)["thumbnail"] = self._thumbnail  # Made once for each picture, and here in the decoding thread.
         return sample

@@ -51,8 +51,8 @@ async def statuses(host, level=-3, *, pace=1, seconds=SECONDS, on_sent=lambda: N
             yield to_ipc(Frame(index / FPS, picture(level, index)).to_batch(index))
         on_sent()
 
-    job = host.job(pb.StreamOptions(stream="door", scores_only=True, **options))
-    decisions = Results([event async for event in host.frames(job, batches())]).decisions
+    own = pb.StreamOptions(stream="door", scores_only=True, **options)
+    decisions = Results([event async for event in host.frames(own, batches())]).decisions
     assert_tiled(decisions)
     assert (decisions[0].start_s, decisions[-1].end_s) == (0, seconds)
     return [decision.status for decision in decisions]

@@ -51,12 +51,12 @@ def test_a_valley_needs_a_full_history_of_positive_values():
 
 def test_a_lasting_hazard_is_not_suppressed_for_lack_of_change():
     roles = Roles(change="q3", lasting=("hazard",))
-    assert Scoring(roles, PAPER).step({"q2": 4, "q3": -9, "hazard": 1}) == 4
-    assert Scoring(roles, PAPER).step({"q2": 4, "q3": -9, "hazard": -1}) == pytest.approx(1, abs=1e-6)
+    assert Scoring(roles, PAPER).step(4, {"q3": -9, "hazard": 1}) == 4
+    assert Scoring(roles, PAPER).step(4, {"q3": -9, "hazard": -1}) == pytest.approx(1, abs=1e-6)
 
 
 def test_the_primary_margin_is_the_mean_of_each_groups_best():
-    assert Scoring(Roles(primary=(("a",), ("b", "c"))), PAPER).step({"a": -1, "b": 5, "c": 2}) == 2
+    assert Roles(primary=(("a",), ("b", "c"))).opinion({"a": -1, "b": 5, "c": 2}) == 2
 
 
 def test_probabilities_survive_extreme_scores():

@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
 from keenwatch.analysis.incidents.explanation import show
-from keenwatch.analysis.job import Job
+from keenwatch.analysis.session import Session
 from keenwatch.config.profile import Profile
+from keenwatch.core.priorities import Priority
 from keenwatch.stages.messages import RateRequest, Shot
 from keenwatch.video.sampler import Sample
 
@@ -51,10 +53,11 @@ class ClipCutter:
         return self._ring[tick - self._ring[0].tick]
 
 
-async def caption_clips(job: Job, samples: AsyncIterator[Sample]) -> AsyncIterator[tuple[Clip, str]]:
+async def caption_clips(session: Session, samples: AsyncIterator[Sample]) -> AsyncIterator[tuple[Clip, str]]:
     """Each clip with its caption."""
-    cutter, size = ClipCutter(job.profile), job.profile.captions.batch
-    shared = job.profile.models.describer in (None, job.profile.models.scoring)
+    profile = session.spec.profile
+    cutter, size = ClipCutter(profile), profile.captions.batch
+    shared = profile.models.describer in (None, profile.models.scoring)
     waiting: list[Clip] = []
     async for sample in samples:
         waiting += cutter.push(sample)
@@ -62,19 +65,20 @@ async def caption_clips(job: Job, samples: AsyncIterator[Sample]) -> AsyncIterat
             batch, waiting = waiting[:size], waiting[size:]
             requests = []
             for clip in batch:
-                images = await job.embeddings.of(clip.shown, job.priority) if shared else [None] * len(clip.shown)
-                shots = [Shot(s.time_s, s.picture, image) for s, image in zip(clip.shown, images, strict=True)]
-                requests.append(show(job, shots))
-            for clip, caption in zip(batch, await job.stages.describer.caption(requests), strict=True):
+                images = await session.embeddings.of(clip.shown, Priority.RECORDING) if shared else ()
+                shots = [Shot(s.time_s, s.picture, image) for s, image in zip_longest(clip.shown, images)]
+                requests.append(show(session.spec, shots))
+            for clip, caption in zip(batch, await session.stages.describer.caption(requests), strict=True):
                 yield clip, caption
 
 
-async def rate_captions(job: Job, captions: Sequence[str], tags: Sequence[str] = ()) -> list[float]:
+async def rate_captions(session: Session, captions: Sequence[str], tags: Sequence[str] = ()) -> list[float]:
     """Each distinct caption is rated once."""
-    distinct, size = list(dict.fromkeys(captions)), job.profile.captions.batch
+    profile, site_prior = session.spec.profile, session.spec.camera.site_prior
+    distinct, size = list(dict.fromkeys(captions)), profile.captions.batch
     ratings: list[float] = []
     for start in range(0, len(distinct), size):
-        texts = [job.profile.prompts.rating(c, job.camera.site_prior, tags) for c in distinct[start : start + size]]
-        ratings += await job.stages.reasoner.rate([RateRequest(text, job.priority) for text in texts])
+        texts = [profile.prompts.rating(c, site_prior, tags) for c in distinct[start : start + size]]
+        ratings += await session.stages.reasoner.rate([RateRequest(text, Priority.RECORDING) for text in texts])
     by_caption = dict(zip(distinct, ratings, strict=True))
     return [by_caption[caption] for caption in captions]

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from keenwatch.analysis.job import Job
 from keenwatch.analysis.recordings.rewind import Rewind
+from keenwatch.analysis.scoring.embeddings import Embeddings
+from keenwatch.analysis.spec import StreamSpec
 from keenwatch.config.settings import load_settings
 from keenwatch.core.errors import InputError
 from keenwatch.core.methods.boxes import Box
-from keenwatch.stages.building import stages_without_glance
+from keenwatch.core.modes import Mode
+from keenwatch.stages.building import Stages, language_stages
 from keenwatch.stages.messages import LocateRequest
 
 _BATCH = 16
@@ -21,24 +23,28 @@ def locate_annotated(
     """For each video, its times and its tags: a box for each time."""
     settings = load_settings(profile=profile, model=model)
     resolved = settings.resolved_profile()
-    stages = stages_without_glance(resolved)
+    stages = language_stages(resolved)
 
     async def locate_all() -> list[list[Box | None]]:
         return [
-            await locate_frames(Job(str(path), resolved, settings.camera(str(path)), stages), path, times, tags)
+            await locate_frames(
+                StreamSpec(str(path), Mode.FILE, resolved, settings.camera(str(path))), stages, times, tags
+            )
             for path, times, tags in requests
         ]
 
     return asyncio.run(locate_all())
 
 
-async def locate_frames(job: Job, path: Path, times: Sequence[float], tags: Sequence[str]) -> list[Box | None]:
+async def locate_frames(
+    spec: StreamSpec, stages: Stages, times: Sequence[float], tags: Sequence[str]
+) -> list[Box | None]:
     boxes: list[Box | None] = []
     try:
-        with Rewind(job, path) as rewind:
+        with Rewind(spec, Path(spec.name), Embeddings(stages.encoder)) as rewind:
             for start in range(0, len(times), _BATCH):
                 shots = await rewind.shots(times[start : start + _BATCH], nearby=True)
-                boxes += await job.stages.localizer.locate([LocateRequest(shot, tuple(tags)) for shot in shots])
+                boxes += await stages.localizer.locate([LocateRequest(shot, tuple(tags)) for shot in shots])
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{spec.name}: {error}") from error
     return boxes

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keenwatch.analysis.incidents.explanation import Explanation, explain, find_tags, spread
-from keenwatch.analysis.job import Job
+from keenwatch.analysis.incidents.explanation import Explainer, spread
 from keenwatch.analysis.recordings.rewind import Rewind
+from keenwatch.analysis.spec import StreamSpec
+from keenwatch.core.incident import Finding
 from keenwatch.core.methods.intratr import Stretch, is_doubtful, smooth, stretch_length, suspicious_stretch
+from keenwatch.stages.building import Stages
 from keenwatch.stages.messages import Shot
 from keenwatch.video.sampler import PAPER_FPS
 
@@ -30,10 +32,10 @@ class Timeline:
 
 
 class Overview:
-    def __init__(self, job: Job, rewind: Rewind, timeline: Timeline) -> None:
-        self._job = job
+    def __init__(self, spec: StreamSpec, stages: Stages, rewind: Rewind, timeline: Timeline) -> None:
+        self._explainer, self._by_frames = Explainer(spec, stages), spec.profile.sampling.by_frames
         self._rewind = rewind
-        self._settings = job.profile.review
+        self._settings = spec.profile.review
         self._timeline = timeline
         self.tags: Sequence[str] = ()
 
@@ -50,14 +52,16 @@ class Overview:
         stretch = self._stretch()
         located = await self._located(stretch.start, stretch.end) if stretch.surrogate > 0.5 else []
         described = await self._shots(0, self._timeline.end_s, self._settings.describe_frames)
-        return (await explain(self._job, located, described, self.tags)).description
+        whole = Finding(0, self._timeline.end_s, tuple(self.tags))
+        return (await self._explainer.explain(whole, located, described)).description
 
     async def tags_between(self, start_s: float, end_s: float, *, alarmed: bool = False) -> tuple[str, ...]:
-        return await find_tags(self._job, await self._shots(start_s, end_s, self._settings.tag_frames), alarmed=alarmed)
+        return await self._explainer.tags(await self._shots(start_s, end_s, self._settings.tag_frames), alarmed=alarmed)
 
-    async def explain_between(self, start_s: float, end_s: float, tags: Sequence[str]) -> Explanation:
+    async def finding_between(self, start_s: float, end_s: float) -> Finding:
+        finding = Finding(start_s, end_s, await self.tags_between(start_s, end_s, alarmed=True))
         described = await self._shots(start_s, end_s, self._settings.describe_frames)
-        return await explain(self._job, await self._located(start_s, end_s), described, tags)
+        return await self._explainer.explain(finding, await self._located(start_s, end_s), described)
 
     async def _located(self, start_s: float, end_s: float) -> list[Shot]:
         return await self._shots(start_s, end_s, self._settings.box_frames, nearby=True)
@@ -69,14 +73,14 @@ class Overview:
         best = timeline.moments[max(inside, key=timeline.probabilities.__getitem__)]
         # Scored frames are already encoded, so others are read only where more are wanted than were scored.
         times = sorted({timeline.moments[index] for index in inside})
-        if count > len(times) and self._job.profile.sampling.by_frames:
+        if count > len(times) and self._by_frames:
             times = [*map(float, np.arange(start_s, end_s, timeline.end_s / timeline.frames))] or times
         return await self._rewind.shots(spread(times, count, best), nearby=nearby)
 
     def _stretch(self) -> Stretch:
         timeline, cut_short = self._timeline, self._settings.authors_window
         starts, total = timeline.starts, timeline.end_s
-        if self._job.profile.sampling.by_frames:
+        if self._by_frames:
             starts, total = [index * timeline.every_s for index in range(len(starts))], timeline.frames / PAPER_FPS
         length = stretch_length(starts[-1] if cut_short else total, self._settings.stretch_s)
         stretch = suspicious_stretch(starts, timeline.probabilities, total, length, cut_short=cut_short)

@@ -6,7 +6,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from keenwatch.analysis.job import Job
+from keenwatch.analysis.scoring.embeddings import Embeddings
+from keenwatch.analysis.spec import StreamSpec
 from keenwatch.core.threads import in_thread
 from keenwatch.stages.messages import Shot
 from keenwatch.video.reader import Frame, VideoFile
@@ -18,9 +19,9 @@ _NEARBY_S = (2.0, 1.5, 1.0, 0.5)
 class Rewind(ExitStack):
     """Reads on from where it last stopped, and starts again only when asked for an earlier time."""
 
-    def __init__(self, job: Job, path: Path) -> None:
+    def __init__(self, spec: StreamSpec, path: Path, embeddings: Embeddings) -> None:
         super().__init__()
-        self._job = job
+        self._spec, self._embeddings = spec, embeddings
         self._path = path
         self._time_s = math.inf
 
@@ -32,14 +33,14 @@ class Rewind(ExitStack):
             Shot(
                 t,
                 samples[t].picture,
-                self._job.embeddings.get(samples[t]),
+                self._embeddings.get(samples[t]),
                 tuple(samples[t - o].picture for o in offsets),
             )
             for t in times
         ]
 
     def _read(self, times: Sequence[float]) -> list[Sample]:
-        return [Sample(0, t, frame.sequence, self._job.render(frame)) for t in times for frame in [self._frame_at(t)]]
+        return [Sample(0, t, frame.sequence, self._spec.render(frame)) for t in times for frame in [self._frame_at(t)]]
 
     def _frame_at(self, time_s: float) -> Frame:
         if time_s < self._time_s:

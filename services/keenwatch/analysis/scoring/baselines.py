@@ -1,83 +1,48 @@
-"""A stream's calibration. It works from the first decision, whatever is known about the model and the questions."""
+"""A stream's calibration. It works from the first decision, whatever is known about the models and the questions."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Self
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from keenwatch.analysis.job import Job
+from keenwatch.analysis.scoring.tier import Tier
+from keenwatch.analysis.spec import StreamSpec
 from keenwatch.analysis.windows import Window
-from keenwatch.config.calibrations import baseline_key, glance_key, known_baselines
-from keenwatch.core.methods.calibration import Baseline, RunningBaseline, Scale
-from keenwatch.core.methods.glance import GLANCE
-from keenwatch.stages.messages import EncodeRequest
-from keenwatch.stages.reasoner import raw_margins
-
-_UNKNOWN_SPREAD = 1.0
-_GLANCE_SPREAD = 2.3  # About that of the shipped phrases.
-_RULE_SPREAD = 0.6
-_RULE_DOWN = 1.0  # A blank picture says less about a camera than ordinary footage does, so it gives way further.
-_BLANK = np.full((512, 512, 3), 128, np.uint8)
+from keenwatch.config.calibrations import known_baselines
+from keenwatch.core.methods.calibration import Baseline, Learned, RunningBaseline, Scale
+from keenwatch.core.priorities import Priority
 
 
 class Baselines:
-    def __init__(self, job: Job, running: Mapping[str, RunningBaseline], keys: Mapping[str, str]) -> None:
-        self._job = job
-        self._running = running
-        self._keys = keys
-        self._names = [*job.profile.margin_names, *job.camera.rules]
+    def __init__(self, spec: StreamSpec, tiers: Sequence[Tier], learned: Mapping[str, Learned]) -> None:
+        self._profile, self._camera, self._tiers = spec.profile, spec.camera, tiers
+        self._keys = {name: key for tier in tiers for name, key in tier.keys.items()}
+        self._running: dict[str, RunningBaseline] = {}
+        self._is_raw = spec.profile.calibration.is_raw(spec.profile.models.scoring) and spec.camera.calibration is None
+        self.learned = dict(learned)
+        """By key. Those of questions that are no longer asked are kept, in case they are asked again."""
 
-    @classmethod
-    async def start(cls, job: Job, first: Window) -> Self:
+    async def start(self, first: Window, priority: Priority) -> None:
         """The models are asked about the stream's `first` window only where a baseline is not known."""
-        profile, camera, policy = job.profile, job.camera, job.profile.calibration
-        if policy.is_raw(profile.models.scoring) and camera.calibration is None:
-            return cls(job, {}, {})
-        known = known_baselines(profile.models.scoring, camera.calibration)
-        frames = len(first.shown)
-        propositions = profile.propositions_for(camera)
-        preamble = profile.prompts.preamble(camera.context, camera.site_prior)
-        asked = {name: profile.prompts.questions(p, preamble) for name, p in propositions.items()}
-        plain = {name: profile.prompts.questions(p) for name, p in propositions.items()}
-        keys = {name: baseline_key(asked[name], frames) for name in asked}
-        if glance := profile.glance:
-            known, keys[GLANCE] = known_baselines(glance.model) | known, glance_key(glance)
-        running = {name: RunningBaseline(known[key], policy.adaptation) for name, key in keys.items() if key in known}
-        reasoner = job.stages.reasoner
-
-        # A rule may be true from the first frame, so it is measured against a blank picture.
-        if rules := {name: asked[name] for name in camera.rules if name not in running}:
-            blank = await job.stages.encoder.encode([EncodeRequest(_BLANK, job.priority)])
-            adaptation = replace(policy.adaptation, down=_RULE_DOWN)
-            for name, margin in (await raw_margins(reasoner, blank * frames, rules, job.priority)).items():
-                running[name] = RunningBaseline(Baseline(margin, _RULE_SPREAD), adaptation)
-
-        # With nothing known, the first window is taken as ordinary. Where only the camera's own words are new, the
-        # known baseline moves by as much as they move the first window's margin.
-        unknown = {name: asked[name] for name in asked if name not in running}
-        nearest = {name: known[key] for name in unknown if (key := baseline_key(plain[name], frames)) in known}
-        images = await job.embeddings.of(first.shown, job.priority) if unknown else ()
-        without_words = await raw_margins(reasoner, images, {name: plain[name] for name in nearest}, job.priority)
-        for name, margin in (await raw_margins(reasoner, images, unknown, job.priority)).items():
-            start = Baseline(margin, _UNKNOWN_SPREAD)
-            if name in nearest:
-                start = replace(nearest[name], centre=nearest[name].centre + margin - without_words[name])
-            running[name] = RunningBaseline(start, policy.adaptation)
-        if glance and GLANCE not in running:
-            margin = await job.glance(first, job.priority)
-            running[GLANCE] = RunningBaseline(Baseline(margin, _GLANCE_SPREAD), policy.adaptation)
-
+        if self._running or self._is_raw:
+            return
+        known = {key: baseline for tier in self._tiers for key, baseline in known_baselines(tier.model).items()}
+        known |= known_baselines(self._profile.models.scoring, self._camera.calibration)
+        adaptation = self._profile.calibration.adaptation
+        running = {name: RunningBaseline(known[key], adaptation) for name, key in self._keys.items() if key in known}
+        for tier in self._tiers:
+            if tier.keys.keys() - running.keys():
+                running |= await tier.first_baselines(first, known, priority)
         # What a camera has learned holds for as long as its question does, unless it has been calibrated anew.
-        for name, key in keys.items():
-            if (learned := job.learned.get(key)) and known.get(key) in (None, Baseline(learned.centre, learned.spread)):
+        for name, key in self._keys.items():
+            if (learned := self.learned.get(key)) and known.get(key) in (
+                None,
+                Baseline(learned.centre, learned.spread),
+            ):
                 running[name].resume(learned)
-        return cls(job, running, keys)
+        self._running = running
 
     def scales(self) -> dict[str, Scale]:
-        profile, sensitivity = self._job.profile, self._job.camera.sensitivity
+        profile, sensitivity = self._profile, self._camera.sensitivity
         scales = {}
-        for name in self._names:
+        for name in self._keys:
             is_alarm = name != profile.roles.change  # The change question says nothing about danger.
             if name in self._running:
                 scales[name] = self._running[name].scale((profile.calibration.threshold - sensitivity) * is_alarm)
@@ -88,7 +53,7 @@ class Baselines:
     def learn(self, raw: Mapping[str, float]) -> None:
         for name in raw.keys() & self._running.keys():
             self._running[name].learn(raw[name])
-            self._job.learned[self._keys[name]] = self._running[name].learned
+            self.learned[self._keys[name]] = self._running[name].learned
 
     def relight(self, before: Mapping[str, float], after: Mapping[str, float]) -> None:
         for name in before.keys() & after.keys() & self._running.keys():

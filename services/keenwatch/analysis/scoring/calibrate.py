@@ -5,14 +5,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from keenwatch.analysis.job import Job
-from keenwatch.analysis.recordings.recording import windows_of
-from keenwatch.config.calibrations import Calibration, baseline_key, glance_key, known_baselines
+from keenwatch.analysis.scoring.embeddings import Embeddings
+from keenwatch.analysis.scoring.scorer import build_tiers
+from keenwatch.analysis.scoring.tier import TierInputs
+from keenwatch.analysis.sources import file_windows
+from keenwatch.analysis.spec import StreamSpec
+from keenwatch.config.calibrations import Calibration, baseline_key, known_baselines
 from keenwatch.config.camera import Camera
 from keenwatch.config.profile import Profile
 from keenwatch.core.errors import InputError
 from keenwatch.core.methods.calibration import fit_baseline
 from keenwatch.core.methods.scene import is_blank
+from keenwatch.core.modes import Mode
 from keenwatch.core.priorities import Priority
 from keenwatch.stages.building import Stages
 from keenwatch.stages.reasoner import raw_margins
@@ -26,7 +30,7 @@ async def learn_calibration(videos: Iterable[Path], profile: Profile, camera: Ca
     margins: dict[str, list[list[float]]] = defaultdict(list)
     for path in videos:
         try:
-            for key, values in (await _measure(Job(str(path), profile, camera, stages), path)).items():
+            for key, values in (await _measure(StreamSpec(str(path), Mode.FILE, profile, camera), stages)).items():
                 margins[key].append(values)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
@@ -41,21 +45,21 @@ async def learn_calibration(videos: Iterable[Path], profile: Profile, camera: Ca
     return Calibration(model=profile.models.scoring, videos=count, baselines=baselines)
 
 
-async def _measure(job: Job, path: Path) -> dict[str, list[float]]:
-    profile, prompts, reasoner = job.profile, job.profile.prompts, job.stages.reasoner
-    preamble = prompts.preamble(job.camera.context, job.camera.site_prior)
-    asked = [prompts.questions(proposition, preamble) for proposition in profile.propositions_for(job.camera).values()]
-    by_frames = defaultdict(dict, {profile.window.frames: {baseline_key(q, profile.window.frames): q for q in asked}})
-    if (await reasoner.info(["scoring"]))[0].box_units is None:  # Such a model takes its tags from the vocabulary.
-        probes = [(probe,) for group in profile.vocabulary.probes(prompts).values() for probe in group]
-        by_frames[1] |= {baseline_key(probe, 1): probe for probe in probes}
+async def _measure(spec: StreamSpec, stages: Stages) -> dict[str, list[float]]:
+    profile, embeddings = spec.profile, Embeddings(stages.encoder)
+    tiers, probes = build_tiers(TierInputs(spec, stages, embeddings)), {}
+    if (await stages.reasoner.info(["scoring"]))[0].box_units is None:  # Such a model takes its tags from a vocabulary.
+        groups = profile.vocabulary.probes(profile.prompts).values()
+        probes = {baseline_key([probe], 1): (probe,) for group in groups for probe in group}
     margins: dict[str, list[float]] = defaultdict(list)
-    async for window in windows_of(job, path):
+    async for window in file_windows(spec, Path(spec.name)):
         if not is_blank(window.shown[-1].thumbnail):
-            if glance := profile.glance:
-                margins[glance_key(glance)].append(await job.glance(window, Priority.SCORING))
-            images = await job.embeddings.of(window.shown, Priority.SCORING)
-            for frames, questions in by_frames.items():
-                for key, margin in (await raw_margins(reasoner, images[-frames:], questions)).items():
-                    margins[key].append(margin)
+            newest = await embeddings.of(window.shown[-1:], Priority.RECORDING)
+            measured = await raw_margins(stages.reasoner, newest, probes)
+            for tier in tiers:
+                measured |= {
+                    tier.keys[name]: raw for name, raw in (await tier.measure(window, Priority.RECORDING)).items()
+                }
+            for key, margin in measured.items():
+                margins[key].append(margin)
     return margins

@@ -1,16 +1,16 @@
-"""Whether a glance is enough for a window, or the profile's questions must be asked as well."""
+"""Whether a tier's answer is enough for a window, or the tiers after it must be asked as well."""
 
 import hashlib
 
 from keenwatch.analysis.windows import Window
-from keenwatch.config.prompts import Glance
+from keenwatch.config.tiers import Gated
 from keenwatch.core.methods.calibration import Scale
 
 
-class Doubt:
-    def __init__(self, glance: Glance, camera: str = "") -> None:
+class Gate:
+    def __init__(self, settings: Gated, camera: str = "") -> None:
         """A `camera`'s name sets when its routine questions fall, so that those of a fleet do not fall together."""
-        self._glance = glance
+        self._settings = settings
         self._phase = hashlib.sha256(camera.encode()).digest()[0] / 256 if camera else 0
         self._asked: Window | None = None
         self._due_s: float | None = None
@@ -19,13 +19,13 @@ class Doubt:
     def is_due(self, window: Window) -> bool:
         """For the routine questions, which have nothing new to find in the scene that they last saw."""
         if self._due_s is None:
-            self._due_s = window.end_s + (1 - self._phase) * self._glance.ask_every_s
+            self._due_s = window.end_s + (1 - self._phase) * self._settings.ask_every_s
         return window.end_s >= self._due_s and not (self._asked and window.looks_like(self._asked))
 
-    def remains(self, window: Window, raw: float, scale: Scale, *, in_incident: bool) -> bool:
-        glance, margin = self._glance, scale.apply(raw)
+    def opens(self, window: Window, raw: float, scale: Scale, *, in_incident: bool) -> bool:
+        settings, margin = self._settings, scale.apply(raw)
         rise, self._last_raw = 0 if self._last_raw is None else margin - scale.apply(self._last_raw), raw
-        if self.is_due(window) or in_incident or margin > glance.gate or rise >= glance.rise:
-            self._asked, self._due_s = window, window.end_s + glance.ask_every_s
+        if self.is_due(window) or in_incident or margin > settings.gate or rise >= settings.rise:
+            self._asked, self._due_s = window, window.end_s + settings.ask_every_s
             return True
         return False

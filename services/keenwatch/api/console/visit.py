@@ -11,7 +11,6 @@ from keenwatch.api.console import assets
 from keenwatch.config.settings import Settings
 from keenwatch.coordinator.system import System
 from keenwatch.core import limits
-from keenwatch.core.methods.glance import GLANCE
 from keenwatch.outputs.views import views
 from keenwatch.store import decisions, incidents
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -57,10 +56,10 @@ class Visit:
 
     def questions(self, stream: str, rules: Iterable[pb.Rule]) -> dict[str, str]:
         """What each margin's name stands for."""
-        job = self.system.service.job(pb.StreamOptions(stream=stream))
-        asked = {name: proposition.question for name, proposition in job.profile.propositions.items()}
-        glanced = {GLANCE: "At a glance, does it look more alarming than ordinary?"} if job.profile.glance else {}
-        return glanced | asked | job.camera.rules | {rule.name: rule.text for rule in rules}
+        profile, configured = self.system.service.profile, self.settings.camera(stream).rules
+        asked = {name: proposition.question for name, proposition in profile.propositions.items()}
+        matched = dict.fromkeys(profile.phrase_tiers, "Does it look more alarming than ordinary?")
+        return matched | asked | configured | {rule.name: rule.text for rule in rules}
 
 
 async def _visit(request: Request) -> Visit:

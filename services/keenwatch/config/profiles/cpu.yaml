@@ -8,7 +8,9 @@ calibration: {threshold: 1.1}
 
 glance:
   model: google/siglip2-base-patch16-224
+  frames: 2
   gate: -0.6
+  weight: 1
   wordings: ["{phrase}", "cctv footage of {phrase}", "a photo of {phrase}."]
   alarming:
     - people fighting
@@ -38,6 +40,7 @@ glance:
     - a house and its garden
     - a warehouse
 
+questions: {weight: 1}
 # Short yes/no questions, all asked in one pass: a second pass for routed ones would cost more than it saved.
 propositions:
   q2: {question: "Is something dangerous happening?", options: null}

@@ -39,8 +39,8 @@ def is_blank(thumbnail: Thumbnail) -> bool:
 
 
 class HealthMonitor:
-    def __init__(self) -> None:
-        self.state: State = "ok"
+    def __init__(self, state: State = "ok") -> None:
+        self.state = state
         self._last: Thumbnail | None = None
         self._last_clear_s = self._last_changed_s = 0.0
 

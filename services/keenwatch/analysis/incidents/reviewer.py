@@ -1,0 +1,54 @@
+"""A review, as URF-HVAA has it: tags, a second look where the scores are doubtful, boxes and a description."""
+
+from collections.abc import Sequence
+
+from keenwatch.analysis.incidents.evidence import Evidence
+from keenwatch.analysis.incidents.explanation import Explainer
+from keenwatch.analysis.scoring.embeddings import Embeddings
+from keenwatch.analysis.scoring.scorer import Scorer
+from keenwatch.analysis.spec import StreamSpec
+from keenwatch.core.incident import Finding, Incident
+from keenwatch.core.methods.intratr import is_doubtful
+from keenwatch.core.priorities import Priority
+from keenwatch.core.stream_state import StreamState
+from keenwatch.stages.building import Stages
+
+
+class Reviewer:
+    def __init__(self, spec: StreamSpec, stages: Stages, embeddings: Embeddings) -> None:
+        self._spec, self._stages, self._embeddings = spec, stages, embeddings
+        self._settings = spec.profile.review
+        self._explainer = Explainer(spec, stages)
+
+    async def review(
+        self, incident: Incident, evidence: Evidence, priority: Priority, tags: tuple[str, ...] | None = None
+    ) -> None:
+        """The incident changes only once all of it has succeeded."""
+        tags = tags or await self._tags(evidence)
+        surrogate, stands = evidence.surrogate, True
+        doubtful = surrogate < 0.5 or is_doubtful(surrogate, evidence.probabilities, self._settings.margin)
+        if doubtful and self._settings.second_look and incident.verdict != "confirmed":
+            stands = (await self._second_look(evidence, tags, priority) if tags else evidence).surrogate > 0.5
+        finding = Finding(evidence.start_s, evidence.end_s, tags)
+        if stands:
+            finding = await self._explainer.complete(finding, evidence.shots)
+        incident.verdict, incident.findings = "confirmed" if stands else "dismissed", (finding,)
+
+    async def confirm_near_miss(
+        self, evidence: Evidence, priority: Priority
+    ) -> tuple[Evidence, tuple[str, ...]] | None:
+        """The second look's evidence and its tags, if it finds an event."""
+        if tags := await self._tags(evidence):
+            second = await self._second_look(evidence, tags, priority)
+            if second.surrogate > 0.5:
+                return second, tags
+        return None
+
+    async def _tags(self, evidence: Evidence) -> tuple[str, ...]:
+        shots = evidence.shots(self._settings.tag_frames)
+        return await self._explainer.tags(shots, rule=evidence.rule, alarmed=max(evidence.probabilities) > 0.5)
+
+    async def _second_look(self, evidence: Evidence, tags: Sequence[str], priority: Priority) -> Evidence:
+        scorer = Scorer(self._spec, self._stages, self._embeddings, StreamState(), tags)
+        again = [await scorer.score_again(scored, priority) for scored in evidence.kept]
+        return Evidence.among(again, evidence.rule, self._settings.stretch_s)

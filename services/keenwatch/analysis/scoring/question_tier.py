@@ -1,0 +1,84 @@
+"""The tier that asks a language model the profile's propositions, and the camera's rules."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from keenwatch.analysis.scoring.scored import Reading
+from keenwatch.analysis.scoring.tier import Look, Tier, TierInputs
+from keenwatch.analysis.windows import Window
+from keenwatch.config.calibrations import baseline_key
+from keenwatch.config.tiers import Questions
+from keenwatch.core.methods.calibration import Baseline, RunningBaseline
+from keenwatch.core.priorities import Priority
+from keenwatch.core.questions import Question
+from keenwatch.stages.messages import Ask, EncodeRequest, ScoreRequest
+from keenwatch.stages.reasoner import raw_margins
+
+_UNKNOWN_SPREAD = 1.0
+_RULE_SPREAD = 0.6
+_RULE_DOWN = 1.0  # A blank picture says less about a camera than ordinary footage does, so it gives way further.
+_BLANK = np.full((512, 512, 3), 128, np.uint8)
+
+
+class QuestionTier(Tier):
+    takes_hints = is_moved_by_light = True
+
+    def __init__(self, name: str, settings: Questions, inputs: TierInputs) -> None:
+        self._profile, self._camera = inputs.spec.profile, inputs.spec.camera
+        self._stages, self._embeddings = inputs.stages, inputs.embeddings
+        self._propositions = self._profile.propositions_for(self._camera)
+        self._asked, self._hinted = self._worded(()), self._worded(inputs.tags)
+        self.name, self.model, self.weight = name, self._profile.models.scoring, settings.weight
+        self.keys = {name: baseline_key(asked, self._profile.window.frames) for name, asked in self._asked.items()}
+
+    async def read(self, look: Look) -> Reading:
+        return await self._ask(look, self._propositions)
+
+    async def read_when_calm(self, look: Look) -> Reading:
+        return await self._ask(look, self._camera.rules) if self._camera.rules else Reading()
+
+    def opinion(self, margins: Mapping[str, float]) -> float | None:
+        return self._profile.roles.opinion(margins)
+
+    async def measure(self, window: Window, priority: Priority) -> dict[str, float]:
+        images = await self._embeddings.of(window.shown, priority)
+        return await raw_margins(self._stages.reasoner, images, self._asked, priority)
+
+    async def first_baselines(
+        self, first: Window, known: Mapping[str, Baseline], priority: Priority
+    ) -> dict[str, RunningBaseline]:
+        reasoner, frames, adaptation = self._stages.reasoner, len(first.shown), self._profile.calibration.adaptation
+        unknown = {name: asked for name, asked in self._asked.items() if self.keys[name] not in known}
+        started = {}
+
+        # A rule may be true from the first frame, so it is measured against a blank picture.
+        if rules := {name: unknown.pop(name) for name in self._camera.rules if name in unknown}:
+            blank = await self._stages.encoder.encode([EncodeRequest(_BLANK, priority)])
+            for name, margin in (await raw_margins(reasoner, blank * frames, rules, priority)).items():
+                started[name] = RunningBaseline(Baseline(margin, _RULE_SPREAD), replace(adaptation, down=_RULE_DOWN))
+
+        # With nothing known, the first window is taken as ordinary. Where only the camera's own words are new, the
+        # known baseline moves by as much as they move the first window's margin.
+        plain = {name: self._profile.prompts.questions(self._propositions[name]) for name in unknown}
+        nearest = {name: known[key] for name in unknown if (key := baseline_key(plain[name], frames)) in known}
+        images = await self._embeddings.of(first.shown, priority) if unknown else ()
+        without_words = await raw_margins(reasoner, images, {name: plain[name] for name in nearest}, priority)
+        for name, margin in (await raw_margins(reasoner, images, unknown, priority)).items():
+            start = Baseline(margin, _UNKNOWN_SPREAD)
+            if name in nearest:
+                start = replace(nearest[name], centre=nearest[name].centre + margin - without_words[name])
+            started[name] = RunningBaseline(start, adaptation)
+        return started
+
+    def _worded(self, tags: Sequence[str]) -> dict[str, tuple[Question, ...]]:
+        prompts = self._profile.prompts
+        preamble = prompts.preamble(self._camera.context, self._camera.site_prior, tags)
+        return {name: prompts.questions(proposition, preamble) for name, proposition in self._propositions.items()}
+
+    async def _ask(self, look: Look, names: Collection[str]) -> Reading:
+        images = await self._embeddings.of(look.window.shown, look.priority)
+        asks = tuple(Ask(name, self._hinted[name], self._propositions[name].when, look.scales[name]) for name in names)
+        (raw,) = await self._stages.reasoner.score([ScoreRequest(images, asks, look.priority)])
+        return Reading(raw, images=images)

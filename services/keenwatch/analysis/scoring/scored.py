@@ -1,0 +1,43 @@
+"""A window's record: what each tier read in it, and the scores that came of that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keenwatch.analysis.windows import Window
+from keenwatch.core.methods.calibration import Scale
+from keenwatch.models.engine import Embedding
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One tier's answer. It is empty where a gate kept the tier out."""
+
+    raw: Mapping[str, float] = field(default_factory=dict)
+    """Margins by name, before calibration."""
+    embedding: NDArray[np.float32] | None = None
+    """A unit vector for each view that it saw."""
+    images: tuple[Embedding, ...] = ()
+    """The frames as the language model saw them, which a review can use again."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    window: Window
+    readings: Mapping[str, Reading]
+    """By tier."""
+    scales: Mapping[str, Scale]
+    margins: Mapping[str, float]
+    scores: Mapping[str, float]
+    """By channel: "" for the profile's own, and each rule under its name."""
+    reused: bool = False
+
+    @property
+    def score(self) -> float:
+        return max(self.scores.values())
+
+    @property
+    def images(self) -> tuple[Embedding, ...]:
+        return next((reading.images for reading in self.readings.values() if reading.images), ())

@@ -1,0 +1,80 @@
+"""Where a session's events go. Whoever hosts the session reads them from here, a step at a time."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from keenwatch.analysis.events import Event
+from keenwatch.analysis.messages import event_fields
+from keenwatch.core.stream_state import StreamState
+from keenwatch.core.telemetry.tracing import traceparent
+from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+Work = Callable[[], Coroutine[Any, Any, None]]
+
+_UNREAD_STEPS = 64
+
+
+@dataclass(frozen=True)
+class Step:
+    """Events that are stored together or not at all, and the state that they leave the stream in."""
+
+    events: Sequence[pb.Event] = ()
+    state: StreamState | None = None
+
+
+class Sink:
+    def __init__(self, stream: str) -> None:
+        self._stream = stream
+        self._unread: deque[Step] = deque()
+        self._written, self._read = asyncio.Event(), asyncio.Event()
+
+    async def emit(self, *events: Event, state: StreamState | None = None, arrived_s: float = 0) -> None:
+        await self._put(Step([self._message(event_fields(event), arrived_s) for event in events], state))
+
+    async def emit_message(self, **fields: Any) -> None:
+        """For what only a recording has, such as its progress."""
+        await self._put(Step([self._message(fields, 0)]))
+
+    def pulse(self) -> None:
+        """Wakes whoever waits for the next step."""
+        self._written.set()
+
+    async def events(self, work: Work) -> AsyncGenerator[pb.Event, None]:
+        async with aclosing(self.steps(work)) as steps:
+            async for step in steps:
+                for event in step.events:
+                    yield event
+
+    async def steps(self, work: Work, pulse_s: float | None = None) -> AsyncGenerator[Step, None]:
+        """Run the work and yield what it emits, or an empty step after `pulse_s`. Closing this cancels the work."""
+        task = asyncio.create_task(work())
+        task.add_done_callback(lambda _: self.pulse())
+        try:
+            while self._unread or not task.done():
+                if not self._unread:
+                    self._written.clear()
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(pulse_s):
+                            await self._written.wait()
+                self._read.set()
+                if self._unread or not task.done():
+                    yield self._unread.popleft() if self._unread else Step()
+            await task
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+    def _message(self, fields: dict[str, Any], arrived_s: float) -> pb.Event:
+        return pb.Event(stream=self._stream, cause=pb.Cause(traceparent=traceparent(), arrived_s=arrived_s), **fields)
+
+    async def _put(self, step: Step) -> None:
+        """The step takes its place before any wait, so that no later state of an incident can pass it."""
+        self._unread.append(step)
+        self._written.set()
+        while len(self._unread) > _UNREAD_STEPS:
+            self._read.clear()
+            await self._read.wait()
