@@ -92,6 +92,7 @@ async def test_an_update_is_stored_before_its_caller_hears_and_a_cancelled_call_
 async def test_watch_resumes_from_a_cursor_or_starts_from_now(host):
     async def add(name):
         await host.client.add_camera(name, "rtsp://127.0.0.1:1/")
+        await host.camera("offline", name)
 
     for name in "abc":
         await add(name)

@@ -48,6 +48,7 @@ async def test_a_redirect_is_not_followed_and_one_failing_target_holds_up_no_oth
 async def test_a_new_target_starts_from_now_and_an_old_one_from_where_it_was(tmp_path, receiver):
     async with hosted(tmp_path) as host:
         await host.client.add_camera("before", NOWHERE)
+        await host.camera("offline", "before")
     receiver.status = 500
     async with hosted(tmp_path, webhooks=receiver.settings) as host:
         await host.client.add_camera("refused", NOWHERE)
@@ -64,6 +65,7 @@ async def test_a_removed_camera_leaves_nothing_retained(tmp_path, broker):
         async with hosted(tmp_path, mqtt=broker.settings) as host:
             await host.client.add_camera("door", NOWHERE)
             await eventually(lambda: subscriber.latest("keenwatch/cameras/door/alarm") == b"OFF")
+            await host.camera("offline")
             await host.client.remove_camera("door")
             await eventually(lambda: len(subscriber.updates) == 2)
     last = {message.topic: message.payload for message in subscriber.messages if "door" in message.topic}

@@ -154,7 +154,7 @@ async def test_a_camera_past_the_limit_leaves_no_trace(store):
     with pytest.raises(LimitError):
         await store.write(cameras.add, "gate", "rtsp://127.0.0.1/", pb.StreamOptions(), 1)
     assert list(await read(store, cameras.listed)) == ["door"]
-    assert len(await read(store, log.after, 0)) == 1
+    assert await read(store, log.after, 0) == []
 
 
 async def test_baselines_are_kept_until_the_camera_points_elsewhere(store):

@@ -9,6 +9,7 @@ from typing import Any, cast
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _TIMEOUT_S = 60
+_STATUS_TIMEOUT_S = 15  # A server that works answers sooner, even while its database hangs.
 
 
 def _adding(name: str, url: str, username: str, password: str, options: dict[str, Any]) -> pb.AddCameraRequest:
@@ -20,7 +21,7 @@ class Management:
     _stub: Any
 
     def status(self) -> pb.GetStatusResponse:
-        return cast(pb.GetStatusResponse, self._call("GetStatus", pb.GetStatusRequest()))
+        return cast(pb.GetStatusResponse, self._call("GetStatus", pb.GetStatusRequest(), _STATUS_TIMEOUT_S))
 
     def metrics(self) -> str:
         """In Prometheus's text format."""
@@ -69,8 +70,19 @@ class Management:
         finally:
             call.cancel()
 
-    def _call(self, method: str, request: Any) -> Any:
-        return getattr(self._stub, method)(request, timeout=_TIMEOUT_S)
+    def set_aside(self, target: str = "") -> list[pb.SetAside]:
+        """The updates that a webhook, or by default any target, has refused for good."""
+        return list(self._call("ListSetAside", pb.ListSetAsideRequest(target=target)).updates)
+
+    def resend_set_aside(self, target: str = "") -> int:
+        """Returns how many are now queued to be sent again."""
+        return int(self._call("ResendSetAside", pb.ResendSetAsideRequest(target=target)).count)
+
+    def discard_set_aside(self, target: str = "") -> int:
+        return int(self._call("DiscardSetAside", pb.DiscardSetAsideRequest(target=target)).count)
+
+    def _call(self, method: str, request: Any, timeout_s: float = _TIMEOUT_S) -> Any:
+        return getattr(self._stub, method)(request, timeout=timeout_s)
 
     def _pages(self, method: str, request: Any, field: str) -> Iterator[Any]:
         while True:
@@ -85,7 +97,7 @@ class AsyncManagement:
     _stub: Any
 
     async def status(self) -> pb.GetStatusResponse:
-        return cast(pb.GetStatusResponse, await self._call("GetStatus", pb.GetStatusRequest()))
+        return cast(pb.GetStatusResponse, await self._call("GetStatus", pb.GetStatusRequest(), _STATUS_TIMEOUT_S))
 
     async def metrics(self) -> str:
         return cast(str, (await self._call("GetMetrics", pb.GetMetricsRequest())).text)
@@ -138,8 +150,17 @@ class AsyncManagement:
         finally:
             call.cancel()
 
-    def _call(self, method: str, request: Any) -> Any:
-        return getattr(self._stub, method)(request, timeout=_TIMEOUT_S)
+    async def set_aside(self, target: str = "") -> list[pb.SetAside]:
+        return list((await self._call("ListSetAside", pb.ListSetAsideRequest(target=target))).updates)
+
+    async def resend_set_aside(self, target: str = "") -> int:
+        return int((await self._call("ResendSetAside", pb.ResendSetAsideRequest(target=target))).count)
+
+    async def discard_set_aside(self, target: str = "") -> int:
+        return int((await self._call("DiscardSetAside", pb.DiscardSetAsideRequest(target=target))).count)
+
+    def _call(self, method: str, request: Any, timeout_s: float = _TIMEOUT_S) -> Any:
+        return getattr(self._stub, method)(request, timeout=timeout_s)
 
     async def _pages(self, method: str, request: Any, field: str) -> AsyncIterator[Any]:
         while True:

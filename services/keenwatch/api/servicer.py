@@ -3,17 +3,19 @@
 Serve passes the context only to a parameter named `grpc_context`.
 """
 
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import aclosing, contextmanager
-from typing import Any, Protocol
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, aclosing, contextmanager
+from typing import Any, Protocol, TypeVar
 
 import grpc
 
+from keenwatch.api.idle import waiting_for_client, while_read
 from keenwatch.coordinator.system import System
 from keenwatch.core.errors import (
     CursorError,
     CutOffError,
     ExistsError,
+    IdleError,
     InputError,
     LeaseError,
     LimitError,
@@ -24,13 +26,16 @@ from keenwatch.core.telemetry import tracing
 from keenwatch.store import decisions, incidents
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
-_CHUNK_BYTES = 2**20
+T = TypeVar("T")
+
+_CHUNK_BYTES = 2**18
 _CODES: dict[type[Exception], grpc.StatusCode] = {
     LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     NotFoundError: grpc.StatusCode.NOT_FOUND,
     ExistsError: grpc.StatusCode.ALREADY_EXISTS,
     CursorError: grpc.StatusCode.OUT_OF_RANGE,
     CutOffError: grpc.StatusCode.ABORTED,
+    IdleError: grpc.StatusCode.DEADLINE_EXCEEDED,
     StoreError: grpc.StatusCode.UNAVAILABLE,
     LeaseError: grpc.StatusCode.UNAVAILABLE,
 }
@@ -46,6 +51,7 @@ class Context(Protocol):
 class Servicer:
     def __init__(self, system: System) -> None:
         self._system = system
+        self._idle_s = system.settings.live.idle_s
 
     async def GetInfo(self, request: pb.GetInfoRequest) -> pb.GetInfoResponse:
         return await self._system.service.info()
@@ -61,11 +67,11 @@ class Servicer:
     ) -> AsyncIterator[pb.AnalyzeFramesResponse]:
         tracing.called_by(grpc_context.invocation_metadata())
         with self._status_codes(grpc_context):
-            first = await anext(requests, pb.AnalyzeFramesRequest())
+            first = await self._next(requests) or pb.AnalyzeFramesRequest()
             batches = self._payloads(first, requests, "frames")
             resume = first.resume if first.HasField("resume") else None
-            responses = self._system.calls.frames(first.options, batches, resume, grpc_context.peer())
-            async with aclosing(responses):
+            made = self._system.calls.frames(first.options, batches, resume, grpc_context.peer())
+            async with self._while_read(made) as responses:
                 async for response in responses:
                     yield response
 
@@ -79,9 +85,11 @@ class Servicer:
     ) -> AsyncIterator[pb.AnalyzeVideoResponse]:
         tracing.called_by(grpc_context.invocation_metadata())
         with self._status_codes(grpc_context):
-            first = await anext(requests, pb.AnalyzeVideoRequest())
+            first = await self._next(requests) or pb.AnalyzeVideoRequest()
             chunks = self._payloads(first, requests, "chunk")
-            async with aclosing(self._system.calls.upload(first.options, chunks, grpc_context.peer())) as events:
+            async with self._while_read(
+                self._system.calls.upload(first.options, chunks, grpc_context.peer())
+            ) as events:
                 async for event in events:
                     yield pb.AnalyzeVideoResponse(event=event)
 
@@ -124,9 +132,9 @@ class Servicer:
 
     async def GetClip(self, request: pb.GetClipRequest, grpc_context: Context) -> AsyncIterator[pb.GetClipResponse]:
         with self._status_codes(grpc_context):
-            clip = await self._system.store.clip(request.incident_id)
-        for start in range(0, len(clip), _CHUNK_BYTES):
-            yield pb.GetClipResponse(chunk=clip[start : start + _CHUNK_BYTES])
+            async with self._while_read(self._clip_chunks(request.incident_id)) as chunks:
+                async for chunk in chunks:
+                    yield pb.GetClipResponse(chunk=chunk)
 
     async def ListDecisions(self, request: pb.ListDecisionsRequest, grpc_context: Context) -> pb.ListDecisionsResponse:
         with self._status_codes(grpc_context):
@@ -135,9 +143,37 @@ class Servicer:
     async def Watch(self, request: pb.WatchRequest, grpc_context: Context) -> AsyncIterator[pb.WatchResponse]:
         since = request.since if request.HasField("since") else None
         with self._status_codes(grpc_context):
-            async with aclosing(self._system.watch(since, snapshots=request.snapshots)) as updates:
+            async with self._while_read(self._system.watch(since, snapshots=request.snapshots)) as updates:
                 async for update in updates:
                     yield pb.WatchResponse(update=update)
+
+    async def ListSetAside(self, request: pb.ListSetAsideRequest, grpc_context: Context) -> pb.ListSetAsideResponse:
+        with self._status_codes(grpc_context):
+            return pb.ListSetAsideResponse(updates=await self._system.targets.list_set_aside(request.target))
+
+    async def ResendSetAside(
+        self, request: pb.ResendSetAsideRequest, grpc_context: Context
+    ) -> pb.ResendSetAsideResponse:
+        with self._status_codes(grpc_context):
+            return pb.ResendSetAsideResponse(count=await self._system.targets.resend_set_aside(request.target))
+
+    async def DiscardSetAside(
+        self, request: pb.DiscardSetAsideRequest, grpc_context: Context
+    ) -> pb.DiscardSetAsideResponse:
+        with self._status_codes(grpc_context):
+            return pb.DiscardSetAsideResponse(count=await self._system.targets.discard_set_aside(request.target))
+
+    async def _clip_chunks(self, incident_id: str) -> AsyncGenerator[bytes, None]:
+        clip = await self._system.store.clip(incident_id)
+        for start in range(0, len(clip), _CHUNK_BYTES):
+            yield clip[start : start + _CHUNK_BYTES]
+
+    def _while_read(self, responses: AsyncGenerator[T, None]) -> AbstractAsyncContextManager[AsyncIterator[T]]:
+        return aclosing(while_read(responses, self._idle_s))
+
+    async def _next(self, requests: AsyncIterator[T]) -> T | None:
+        async with waiting_for_client(self._idle_s, "sent"):
+            return await anext(requests, None)
 
     async def _payloads(self, first: Any, rest: Any, field: str) -> AsyncIterator[bytes]:
         request, awaits_end = first, isinstance(first, pb.AnalyzeFramesRequest) and first.HasField("resume")
@@ -145,7 +181,10 @@ class Servicer:
             awaits_end = awaits_end and not request.end
             if payload := getattr(request, field):
                 yield payload
-            request = await anext(rest, None)
+            try:
+                request = await self._next(rest)
+            except IdleError as error:
+                raise CutOffError(f"{error}; resume when there are frames") if awaits_end else error from None
         if awaits_end:
             raise CutOffError("the frames stopped without a message that has `end` set")
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from keenwatch.cli import cameras, incidents
+from keenwatch.cli import alerts, cameras, incidents
 from keenwatch.cli.analyze import analyze
 from keenwatch.cli.calibrate import calibrate
 from keenwatch.cli.evaluate import evaluate
@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 for command in (analyze, serve, status, watch, export, calibrate, evaluate, replay, sample):
     app.command()(command)
+app.add_typer(alerts.app, name="alerts")
 app.add_typer(cameras.app, name="cameras")
 app.add_typer(incidents.app, name="incidents")
 

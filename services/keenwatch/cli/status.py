@@ -11,12 +11,13 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from keenwatch.core.telemetry.readings import Readings
+    from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _STAGES = ("Coordinator", "Encoder", "Reasoner", "Localizer", "Describer")
 
 
 def status(server: Server = None, config: Config = None) -> None:
-    """Show delays, load, cameras and stores, counted since the server started. Exits with 1 if a part is failing."""
+    """Show delays, load, cameras and stores. Exits with 1 if a part is failing, or an alert is set aside."""
     from rich.console import Console
 
     from keenwatch.cli.connection import connected
@@ -28,9 +29,14 @@ def status(server: Server = None, config: Config = None) -> None:
     console.print(_table((), _overview(readings)), "")
     columns = ("Stage", "Replicas", "Waiting", "Calls", "Failed", "Mean time", "p95 time", "Mean batch")
     console.print(_table(columns, (_stage(readings, name) for name in _STAGES)), "")
-    console.print(_table(("Part", "Waiting", "State"), ((p.name, str(p.waiting), p.error or "ok") for p in parts)))
-    if any(part.error for part in parts):
+    console.print(_table(("Part", "Waiting", "State"), ((p.name, str(p.waiting), _state(p)) for p in parts)))
+    if any(part.error or part.set_aside for part in parts):
         raise typer.Exit(1)
+
+
+def _state(part: "pb.Part") -> str:
+    refused = f"{part.set_aside} set aside, because {part.refusal} (see `keenwatch alerts`)" if part.set_aside else ""
+    return "; ".join(filter(None, (part.error, refused))) or "ok"
 
 
 def _overview(readings: "Readings") -> Iterator[tuple[str, str]]:

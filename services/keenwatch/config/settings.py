@@ -131,6 +131,10 @@ class Live(Strict):
     """The longest wait between attempts to reach a camera, a webhook or the broker."""
     max_delay_s: PositiveFloat = 4
     """A window that has waited this long for the model is dropped."""
+    stuck_s: PositiveFloat = 15
+    """A stage that has work and makes no progress for this long is reported, and its replica is replaced."""
+    idle_s: PositiveFloat = 60
+    """A call whose client sends nothing, or reads nothing, for this long is ended."""
     lease_s: PositiveFloat = 10
     """A Coordinator that is silent for this long loses its streams to the others."""
     resume_s: PositiveFloat = 60

@@ -20,7 +20,10 @@ class Condition:
         self.health = pb.Health.STATE_OK
 
     def offline(self, reason: str) -> None:
-        self._report(pb.CameraUpdate(state=pb.Camera.STATE_OFFLINE, detail=reason))
+        if reason == cameras.CONNECTING:
+            self._report(pb.CameraUpdate(state=pb.Camera.STATE_CONNECTING, detail=reason))
+        else:
+            self._report(pb.CameraUpdate(state=pb.Camera.STATE_OFFLINE, detail=reason))
 
     def receiving(self, *, dropped: bool) -> None:
         if dropped:

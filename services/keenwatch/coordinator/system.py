@@ -7,17 +7,16 @@ from contextlib import aclosing, suppress
 
 from keenwatch.analysis.service import Service
 from keenwatch.config.settings import Settings
+from keenwatch.coordinator.alert_targets import AlertTargets
 from keenwatch.coordinator.calls import Calls
 from keenwatch.coordinator.evidence_writer import EvidenceWriter
 from keenwatch.coordinator.fleet import Fleet
 from keenwatch.coordinator.member import Member
+from keenwatch.coordinator.stage_health import StageHealth
 from keenwatch.core.errors import LimitError, StoreError
 from keenwatch.core.telemetry import metrics
 from keenwatch.core.telemetry.exposition import Exposition
-from keenwatch.delivery.courier import Courier
-from keenwatch.delivery.mqtt import MqttCourier
-from keenwatch.delivery.webhook import WebhookCourier
-from keenwatch.store import cameras, log, members
+from keenwatch.store import cameras, log, members, set_aside
 from keenwatch.store.retention import sweep
 from keenwatch.store.store import Store
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -25,23 +24,21 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 logger = logging.getLogger(__name__)
 
 _SWEEP_EVERY_S = 600
+_STATUS_PATIENCE_S = 8
 _STORAGE = ("database", "evidence")
 
 
 class System:
     def __init__(self, settings: Settings, service: Service) -> None:
         """The database has been migrated."""
-        self._settings, self.service = settings, service
+        self.settings, self.service = settings, service
         self.store = Store(settings.database_url, settings.evidence_url)
+        self.stage_health = StageHealth()
         self._evidence_writer = EvidenceWriter(self.store)
         self.member = Member(self.store, settings.live, self._own_status, metrics.snapshot)
         self.fleet = Fleet(settings, service, self.store, self._evidence_writer, self.member)
         self.calls = Calls(settings, service, self.store, self._evidence_writer, self.member.id)
-        retry_s = settings.live.longest_retry_s
-        self._couriers: list[Courier] = [
-            *(WebhookCourier(name, target, self.store, retry_s) for name, target in settings.webhooks.items()),
-            *([MqttCourier(settings.mqtt, self.store, retry_s, self._storage_fails)] if settings.mqtt else []),
-        ]
+        self.targets = AlertTargets(settings, self.store, self._storage_fails)
         self.replicas: Callable[[], Awaitable[dict[str, int]]] = lambda: asyncio.sleep(0, {})
         """Running replicas by stage. A host that has any sets this."""
         self._watchers = 0
@@ -57,8 +54,8 @@ class System:
         """Every start is a recovery: nothing depends on how the last run ended."""
         journal, member = self.store.journal, self.member
         await member.join()
-        journal.submit(log.enrol, self._readers)
-        journal.submit(cameras.follow_config, self._settings.camera_urls())
+        journal.submit(log.enrol, self.targets.names)
+        journal.submit(cameras.follow_config, self.settings.camera_urls())
         loops = [
             journal.run(),
             self.store.run(),
@@ -66,7 +63,7 @@ class System:
             member.keep_tidying(),
             self.fleet.run(),
             member.share("retention", lambda _: self._keep_sweeping()),
-            *(member.share(courier.name, courier.run) for courier in self._couriers),
+            *(member.share(courier.name, courier.run) for courier in self.targets.couriers),
         ]
         self._tasks = [asyncio.create_task(loop) for loop in loops]
         with suppress(StoreError):
@@ -103,17 +100,20 @@ class System:
         status = self._own_status()
         parts = {part.name: part for part in status.parts}
         try:
-            places = await self.store.database.read(log.places)
-            elsewhere = await self.store.database.read(members.parts_of_others, self.member.id)
-        except StoreError as error:
-            parts["database"].error = str(error)
+            async with asyncio.timeout(_STATUS_PATIENCE_S):
+                places = await self.store.database.read(log.places)
+                elsewhere = await self.store.database.read(members.parts_of_others, self.member.id)
+                refused = await self.store.database.read(set_aside.summaries)
+        except (StoreError, TimeoutError) as error:
+            parts["database"].error = str(error) or "the database does not answer"
             return status
         for other in elsewhere:
             if part := parts.get(other.name):
                 part.error, part.waiting = part.error or other.error, part.waiting + other.waiting
         status.cursor = places[log.HEAD]
-        for name in self._readers:
+        for name in self.targets.names:
             parts[name].waiting = status.cursor - places.get(name, status.cursor)
+            parts[name].set_aside, parts[name].refusal = refused.get(name, (0, ""))
         return status
 
     async def reports(self) -> dict[str, bytes]:
@@ -131,7 +131,7 @@ class System:
         return Exposition(await self.reports(), await self.status(), watched, await self.replicas()).text()
 
     async def watch(self, since: int | None, *, snapshots: bool) -> AsyncGenerator[pb.Update, None]:
-        if self._watchers >= (limit := self._settings.max_watchers):
+        if self._watchers >= (limit := self.settings.max_watchers):
             raise LimitError(f"the server is at its limit of {limit} watchers")
         self._watchers += 1
         try:
@@ -146,22 +146,20 @@ class System:
         store, status = self.store, pb.GetStatusResponse()
         status.parts.add(name="database", error=store.journal.trouble.error, waiting=len(store.journal))
         status.parts.add(name="evidence", error=store.evidence.trouble.error, waiting=len(self._evidence_writer))
-        for courier in self._couriers:
+        for stage, trouble in self.stage_health.troubles.items():
+            status.parts.add(name=stage, error=trouble.error)
+        for courier in self.targets.couriers:
             status.parts.add(name=courier.name, error=courier.trouble.error)
         return status
 
     async def _storage_fails(self) -> bool:
         return any(part.error for part in (await self.status()).parts if part.name in _STORAGE)
 
-    @property
-    def _readers(self) -> list[str]:
-        return [courier.name for courier in self._couriers]
-
     async def _keep_sweeping(self) -> None:
         while True:
             try:
                 await self.store.journal.flush()
-                await sweep(self.store, self._settings.retention, self._readers)
+                await sweep(self.store, self.settings.retention, self.targets.names)
             except StoreError as error:
                 logger.warning("Retention is put off: %s", error)
             await asyncio.sleep(_SWEEP_EVERY_S)

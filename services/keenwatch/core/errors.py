@@ -29,5 +29,9 @@ class LeaseError(StoreError):
     """Another Coordinator has taken the work over, or this one is stopping."""
 
 
+class IdleError(InputError):
+    """A client has stopped sending or reading."""
+
+
 class CutOffError(InputError):
     """A resumable stream's input has stopped short of its end."""

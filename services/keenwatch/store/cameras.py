@@ -45,11 +45,11 @@ def with_latest(connection: Connection) -> list[StoredCamera]:
 
 
 def add(connection: Connection, name: str, url: str, options: pb.StreamOptions, limit: int) -> StoredCamera:
-    state = {"state": pb.Camera.STATE_OFFLINE, "detail": CONNECTING}
+    state = {"state": pb.Camera.STATE_CONNECTING, "detail": CONNECTING}
     row = {"name": name, "url": url, "options": options.SerializeToString(), "since_s": time.time()}
+    log.lock(connection)  # Keeps the count true.
     if not insert_new(connection, cameras, **row, **state, revision=uuid.uuid4().hex):
         raise ExistsError(f"there is already a camera named {name}")
-    log.append(connection, log.new_update(camera_stream(name), camera=state))  # Its lock keeps the count true.
     if connection.execute(select(func.count()).select_from(cameras)).scalar_one() > limit:
         raise LimitError(f"the server is at its limit of {limit} cameras")
     return listed(connection)[name]
@@ -90,15 +90,17 @@ def follow_config(connection: Connection, urls: Mapping[str, str]) -> None:
 
 
 def set_state(connection: Connection, entry: pb.Update, time_s: float) -> None:
-    """Only a new state is logged: a new reason for being offline is not worth an alert."""
+    """Only a new state is logged: a new reason for being offline is not worth an alert, and nor is connecting."""
     name, now = entry.stream.name, entry.camera
     before = connection.scalar(select(cameras.c.state).where(cameras.c.name == name).with_for_update())
     if before is None or log.has(connection, entry):
         return
     _set(connection, name, detail=now.detail)
-    if before != now.state:
+    is_connecting = now.state == pb.Camera.STATE_CONNECTING
+    if before != now.state and not (is_connecting and before == pb.Camera.STATE_OFFLINE):  # Offline until it works.
         _set(connection, name, state=now.state, since_s=time_s)
-        log.append(connection, entry)
+        if not is_connecting:
+            log.append(connection, entry)
 
 
 def learned(connection: Connection, name: str, model: str) -> dict[str, Any]:

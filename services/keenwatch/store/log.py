@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from keenwatch.core.errors import CursorError
 from keenwatch.store.database import insert_new, storable
-from keenwatch.store.schema import cursors, updates
+from keenwatch.store.schema import cursors, set_aside, updates
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 HEAD, _EXPIRED = "head", "expired"
@@ -87,4 +87,5 @@ def expire(connection: Connection, before_s: float, readers: Collection[str], li
     expired = place(connection, _EXPIRED)
     last = min(old, expired + limit, *(place(connection, name) for name in readers))
     move(connection, _EXPIRED, last)
+    connection.execute(delete(set_aside).where(set_aside.c.cursor <= last))
     return connection.execute(delete(updates).where(updates.c.cursor <= last)).rowcount

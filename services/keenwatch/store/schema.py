@@ -100,6 +100,16 @@ cursors = Table(
     Column("cursor", BigInteger, nullable=False),
 )
 
+# Updates that an alert target has refused for good.
+set_aside = Table(
+    "set_aside",
+    metadata,
+    Column("target", Text, primary_key=True),
+    Column("cursor", BigInteger, primary_key=True, autoincrement=False),
+    Column("reason", Text, nullable=False),
+    Column("queued", Boolean, nullable=False),  # To be sent again.
+)
+
 # The Coordinators. Here and in `leases`, times are on the database's clock.
 members = Table(
     "members",

@@ -33,7 +33,7 @@ expect.set_options(timeout=1000 * PATIENCE_S)
 @asynccontextmanager
 async def console_of(system):
     """Gives its address."""
-    config = uvicorn.Config(console(system._settings, system), log_config=None, timeout_graceful_shutdown=1)
+    config = uvicorn.Config(console(system.settings, system), log_config=None, timeout_graceful_shutdown=1)
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         serving = asyncio.create_task(server.serve([listener]))

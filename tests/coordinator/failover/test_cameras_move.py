@@ -54,7 +54,7 @@ async def test_a_coordinator_that_stops_hands_over_its_state_incident_and_alerts
             assert await changes(second, opened["id"]) == ["clip_saved", "closed", "opened", "reviewed"]
     assert {entry["id"] for entry in log if entry["kind"] == "incident"} == {opened["id"]}
     assert saved["start_s"] < gap["start_s"] < gap["end_s"] < saved["end_s"] and not saved["interrupted"]
-    assert [entry["state"] for entry in log if entry["kind"] == "camera"] == ["offline", "online"]
+    assert [entry["state"] for entry in log if entry["kind"] == "camera"] == ["online"]
     assert [update["cursor"] for update in receiver.updates] == list(range(1, len(log) + 1))
     assert_tiled(decisions)
     resumed = next(d for d in decisions if d.start_s >= gap["end_s"])

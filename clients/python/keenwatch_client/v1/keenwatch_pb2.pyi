@@ -959,7 +959,7 @@ class GetStatusResponse(_message.Message):
     """The newest update's. Absent while the database cannot be read."""
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]:
-        """The database, the evidence folder, and each webhook and broker."""
+        """The database, the evidence folder, each stage, and each webhook and broker."""
 
     def __init__(
         self,
@@ -1019,26 +1019,186 @@ class Part(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     WAITING_FIELD_NUMBER: _builtins.int
+    SET_ASIDE_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """"database", "evidence", "mqtt" or "webhook NAME"."""
+    """"database", "evidence", a stage such as "Reasoner", "mqtt" or "webhook NAME"."""
     error: _builtins.str
     """Empty while it works."""
     waiting: _builtins.int
     """Writes or updates that wait for it."""
+    set_aside: _builtins.int
+    """Updates that this target has refused for good. See ListSetAside."""
+    refusal: _builtins.str
+    """Why it refused the newest of them."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         error: _builtins.str = ...,
         waiting: _builtins.int = ...,
+        set_aside: _builtins.int = ...,
+        refusal: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "name", b"name", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "name", b"name", "refusal", b"refusal", "set_aside", b"set_aside", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Part: _TypeAlias = Part  # noqa: Y015
+
+@_typing.final
+class SetAside(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TARGET_FIELD_NUMBER: _builtins.int
+    UPDATE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    QUEUED_FIELD_NUMBER: _builtins.int
+    target: _builtins.str
+    """As in Part."""
+    reason: _builtins.str
+    """The target's answer, in its own words."""
+    queued: _builtins.bool
+    """It is waiting to be sent again."""
+    @_builtins.property
+    def update(self) -> Global___Update:
+        """Without the snapshots' bytes."""
+
+    def __init__(
+        self,
+        *,
+        target: _builtins.str = ...,
+        update: Global___Update | None = ...,
+        reason: _builtins.str = ...,
+        queued: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["queued", b"queued", "reason", b"reason", "target", b"target", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetAside: _TypeAlias = SetAside  # noqa: Y015
+
+@_typing.final
+class ListSetAsideRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TARGET_FIELD_NUMBER: _builtins.int
+    target: _builtins.str
+    """As in Part, or a webhook's name alone. Empty means every target. NOT_FOUND if there is no such target."""
+    def __init__(
+        self,
+        *,
+        target: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSetAsideRequest: _TypeAlias = ListSetAsideRequest  # noqa: Y015
+
+@_typing.final
+class ListSetAsideResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    UPDATES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def updates(self) -> _containers.RepeatedCompositeFieldContainer[Global___SetAside]: ...
+    def __init__(
+        self,
+        *,
+        updates: _abc.Iterable[Global___SetAside] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["updates", b"updates"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSetAsideResponse: _TypeAlias = ListSetAsideResponse  # noqa: Y015
+
+@_typing.final
+class ResendSetAsideRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TARGET_FIELD_NUMBER: _builtins.int
+    target: _builtins.str
+    """As in ListSetAsideRequest."""
+    def __init__(
+        self,
+        *,
+        target: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResendSetAsideRequest: _TypeAlias = ResendSetAsideRequest  # noqa: Y015
+
+@_typing.final
+class ResendSetAsideResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COUNT_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    def __init__(
+        self,
+        *,
+        count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResendSetAsideResponse: _TypeAlias = ResendSetAsideResponse  # noqa: Y015
+
+@_typing.final
+class DiscardSetAsideRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TARGET_FIELD_NUMBER: _builtins.int
+    target: _builtins.str
+    """As in ListSetAsideRequest."""
+    def __init__(
+        self,
+        *,
+        target: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DiscardSetAsideRequest: _TypeAlias = DiscardSetAsideRequest  # noqa: Y015
+
+@_typing.final
+class DiscardSetAsideResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COUNT_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    def __init__(
+        self,
+        *,
+        count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DiscardSetAsideResponse: _TypeAlias = DiscardSetAsideResponse  # noqa: Y015
 
 @_typing.final
 class CameraSource(_message.Message):
@@ -1086,6 +1246,10 @@ class Camera(_message.Message):
         """Windows have lately been dropped because the model is too slow."""
         STATE_REMOVED: Camera._State.ValueType  # 6
         """In Watch only."""
+        STATE_UNSCORED: Camera._State.ValueType  # 7
+        """Pictures arrive, but a stage that scoring needs is stuck or absent."""
+        STATE_CONNECTING: Camera._State.ValueType  # 8
+        """The first attempt to connect is under way. It is never logged, so it sends no alert."""
 
     class State(_State, metaclass=_StateEnumTypeWrapper): ...
     STATE_UNSPECIFIED: Camera.State.ValueType  # 0
@@ -1097,6 +1261,10 @@ class Camera(_message.Message):
     """Windows have lately been dropped because the model is too slow."""
     STATE_REMOVED: Camera.State.ValueType  # 6
     """In Watch only."""
+    STATE_UNSCORED: Camera.State.ValueType  # 7
+    """Pictures arrive, but a stage that scoring needs is stuck or absent."""
+    STATE_CONNECTING: Camera.State.ValueType  # 8
+    """The first attempt to connect is under way. It is never logged, so it sends no alert."""
 
     NAME_FIELD_NUMBER: _builtins.int
     URL_FIELD_NUMBER: _builtins.int
@@ -1110,7 +1278,7 @@ class Camera(_message.Message):
     """Without the credentials, the query, or anything after a "="."""
     state: Global___Camera.State.ValueType
     detail: _builtins.str
-    """Why it is offline."""
+    """Why it is offline or unscored."""
     since_s: _builtins.float
     """When it entered the state, in seconds since 1970."""
     @_builtins.property

@@ -32,6 +32,8 @@ class KeenwatchServiceStub:
     Cancelling a call, or passing its deadline, stops the work on it.
     Where the server has a token, each call needs the metadata `authorization: Bearer TOKEN`, or is UNAUTHENTICATED.
     While the store cannot be used, calls that need it end with UNAVAILABLE.
+    A client that sends nothing, or reads nothing, for `live.idle_s` while the server waits for it gets DEADLINE_EXCEEDED.
+    A resumable stream gets ABORTED instead, and waits to be resumed.
     """
 
     def __init__(self, channel):
@@ -125,6 +127,21 @@ class KeenwatchServiceStub:
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.WatchRequest.SerializeToString,
                 response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.WatchResponse.FromString,
                 _registered_method=True)
+        self.ListSetAside = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/ListSetAside',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListSetAsideRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListSetAsideResponse.FromString,
+                _registered_method=True)
+        self.ResendSetAside = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/ResendSetAside',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ResendSetAsideRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ResendSetAsideResponse.FromString,
+                _registered_method=True)
+        self.DiscardSetAside = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/DiscardSetAside',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.DiscardSetAsideRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.DiscardSetAsideResponse.FromString,
+                _registered_method=True)
 
 
 class KeenwatchServiceServicer:
@@ -134,6 +151,8 @@ class KeenwatchServiceServicer:
     Cancelling a call, or passing its deadline, stops the work on it.
     Where the server has a token, each call needs the metadata `authorization: Bearer TOKEN`, or is UNAUTHENTICATED.
     While the store cannot be used, calls that need it end with UNAVAILABLE.
+    A client that sends nothing, or reads nothing, for `live.idle_s` while the server waits for it gets DEADLINE_EXCEEDED.
+    A resumable stream gets ABORTED instead, and waits to be resumed.
     """
 
     def AnalyzeFrames(self, request_iterator, context):
@@ -165,7 +184,7 @@ class KeenwatchServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetStatus(self, request, context):
-        """Whether the store and each alert target work. It answers during an outage too.
+        """Whether the stages, the store and each alert target work. It answers during an outage too.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -250,6 +269,27 @@ class KeenwatchServiceServicer:
     def Watch(self, request, context):
         """The log of updates, in order, and then each new one once it is stored.
         OUT_OF_RANGE if updates after the cursor have expired, or if the cursor is not from this store.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSetAside(self, request, context):
+        """The updates that alert targets have refused for good: the oldest 1,000, in the log's order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResendSetAside(self, request, context):
+        """Queues them to be sent again. Each stays set aside until its target takes it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DiscardSetAside(self, request, context):
+        """Gives up sending them. They stay in the log.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -343,6 +383,21 @@ def add_KeenwatchServiceServicer_to_server(servicer, server):
                     request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.WatchRequest.FromString,
                     response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.WatchResponse.SerializeToString,
             ),
+            'ListSetAside': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSetAside,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListSetAsideRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListSetAsideResponse.SerializeToString,
+            ),
+            'ResendSetAside': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResendSetAside,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.ResendSetAsideRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ResendSetAsideResponse.SerializeToString,
+            ),
+            'DiscardSetAside': grpc.unary_unary_rpc_method_handler(
+                    servicer.DiscardSetAside,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.DiscardSetAsideRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.DiscardSetAsideResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'keenwatch.v1.KeenwatchService', rpc_method_handlers)
@@ -358,6 +413,8 @@ class KeenwatchService:
     Cancelling a call, or passing its deadline, stops the work on it.
     Where the server has a token, each call needs the metadata `authorization: Bearer TOKEN`, or is UNAUTHENTICATED.
     While the store cannot be used, calls that need it end with UNAVAILABLE.
+    A client that sends nothing, or reads nothing, for `live.idle_s` while the server waits for it gets DEADLINE_EXCEEDED.
+    A resumable stream gets ABORTED instead, and waits to be resumed.
     """
 
     @staticmethod
@@ -809,6 +866,87 @@ class KeenwatchService:
             '/keenwatch.v1.KeenwatchService/Watch',
             keenwatch_dot_v1_dot_keenwatch__pb2.WatchRequest.SerializeToString,
             keenwatch_dot_v1_dot_keenwatch__pb2.WatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSetAside(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/ListSetAside',
+            keenwatch_dot_v1_dot_keenwatch__pb2.ListSetAsideRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.ListSetAsideResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResendSetAside(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/ResendSetAside',
+            keenwatch_dot_v1_dot_keenwatch__pb2.ResendSetAsideRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.ResendSetAsideResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DiscardSetAside(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/DiscardSetAside',
+            keenwatch_dot_v1_dot_keenwatch__pb2.DiscardSetAsideRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.DiscardSetAsideResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,8 +27,10 @@ class Exposition:
         parts = self.status.parts
         states = (((c.name, enum_word(c, "state")), 1) for c in self.cameras)
         yield _gauge("camera_state", "1 for the state that a camera is in.", ["camera", "state"], states)
-        yield _gauge("part_up", "Whether a store or target works.", ["part"], (([p.name], not p.error) for p in parts))
+        yield _gauge("part_up", "Whether a part works.", ["part"], (([p.name], not p.error) for p in parts))
         yield _gauge("part_waiting", "Writes or updates that wait.", ["part"], (([p.name], p.waiting) for p in parts))
+        refused = (([p.name], p.set_aside) for p in parts)
+        yield _gauge("part_set_aside", "Updates that a target has refused for good.", ["part"], refused)
         yield _gauge("replicas", "Running replicas.", ["stage"], (([name], n) for name, n in self.replicas.items()))
 
     def _counted(self) -> Iterable[Metric]:
