@@ -28,11 +28,13 @@ _Stub: Any = KeenwatchServiceStub
 
 def connect(api: Any, address: str, token: str | None, ca: FilePath | None) -> tuple[Any, Any]:
     """A channel and its stub. `api` is `grpc` or `grpc.aio`."""
+    # http_proxy and https_proxy are set for the web, and would take calls to this machine and its network too.
+    options = [*_OPTIONS, ("grpc.enable_http_proxy", int("grpc_proxy" in os.environ))]
     if ca or address.startswith("tls://"):
         trusted = grpc.ssl_channel_credentials(Path(ca).read_bytes() if ca else None)
-        channel = api.secure_channel(address.removeprefix("tls://"), trusted, _OPTIONS)
+        channel = api.secure_channel(address.removeprefix("tls://"), trusted, options)
     else:
-        channel = api.insecure_channel(address, _OPTIONS)
+        channel = api.insecure_channel(address, options)
     calls = {name: partial(_with_metadata, call, token) for name, call in vars(_Stub(channel)).items()}
     return channel, SimpleNamespace(**calls)
 

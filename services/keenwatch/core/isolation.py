@@ -4,11 +4,31 @@ Every start of either goes through here first. `serving/hooks.py` covers the lis
 """
 
 import os
+import re
+import site
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
+
+_USER_HOME = "_KEENWATCH_USER_HOME"
+# Without these variables, each of these caches would be made again in the private home at every start.
+_CACHES = {
+    "XDG_CACHE_HOME": ".cache",  # Models, and what torch and vLLM compile.
+    "TRITON_HOME": "",
+    "FLASHINFER_WORKSPACE_BASE": "",
+    "CUDA_CACHE_PATH": ".nv/ComputeCache",
+}
+
+
+def from_home(path: str) -> str:
+    """Replace a leading ~ with the user's own home, even in Ray's processes, which have a private one."""
+    return re.sub(r"^(file://)?~(?=/|$)", lambda _: str(_user_home()), path)
+
+
+def _user_home() -> Path:
+    return Path(os.environ.get(_USER_HOME) or Path.home())
 
 
 def isolate_vllm() -> None:
@@ -33,7 +53,8 @@ def isolate_ray(home: Path, *, loopback: bool = True) -> None:
     isolate_vllm()
     # Ray asks cloud metadata addresses, whatever its usage settings say, unless this file is in its HOME.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))  # Models stay in the user's own cache.
+    _keep_user_folders()
+    _bypass_proxies()
     os.environ.update(
         HOME=str(home),
         RAY_USAGE_STATS_ENABLED="0",
@@ -42,3 +63,18 @@ def isolate_ray(home: Path, *, loopback: bool = True) -> None:
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0" if loopback else "1",
         HF_HUB_DISABLE_TELEMETRY="1",
     )
+
+
+def _keep_user_folders() -> None:
+    os.environ[_USER_HOME] = str(_user_home())
+    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())  # Where `pip install --user` puts packages.
+    for variable, folder in _CACHES.items():
+        os.environ.setdefault(variable, str(_user_home() / folder))
+
+
+def _bypass_proxies() -> None:
+    """Ray's processes call one another by IP address. Downloads still go through the user's proxy."""
+    general = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    for variable, added in {"no_grpc_proxy": "localhost,0.0.0.0/0,::/0", "no_proxy": f"localhost,{LOOPBACK}"}.items():
+        if (own := os.environ.get(variable) or general) != "*":  # It means every host only while it stands alone.
+            os.environ[variable] = f"{own},{added}" if own else added
