@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from keenwatch.config.loading import NAMES, load_profile
@@ -45,6 +47,8 @@ def test_a_profile_file_extends_another(tmp_path):
         ("sensitivty: 1", InputError, "sensitivty: there is no such setting"),
         ("- a", InputError, "expected settings"),
         ("a: [", InputError, "not YAML"),
+        ("rules:\n\ta: x", InputError, "line 2: not YAML: use spaces, not tabs"),
+        ("context: 12", InputError, "context: expected text; put quotes around it"),
         ("profile: tpu", InputError, "tpu is not a file, nor one of cpu"),
         ("rules: {score: x}", InputError, "already a column"),
         ("profile: cpu\nrules: {fire: x}", InputError, "the rule fire has the name of"),
@@ -58,3 +62,76 @@ def test_a_profile_file_extends_another(tmp_path):
 def test_a_mistake_is_named(tmp_path, text, kind, cause):
     with pytest.raises(kind, match=cause):
         load_settings(config(tmp_path, text)).resolved_profile()
+
+
+def camera_with(tmp_path, password):
+    return config(tmp_path, f"cameras:\n  gate:\n    url: rtsp://127.0.0.1:9/a\n    password: {password}\n")
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["!Hunter2", "*Hunter2", "@Hunter2", "%Hunter2", "!a!Hunter2", "&Hunter2",
+     "#Hunter2", "{Hunter2}", "[Hunter2", "|Hunter2", "'Hunter2", '"\\Hunter2"', "Hunter2: a", "Hunter2\x07"],
+)  # fmt: skip
+def test_a_password_that_needs_quotes_is_told_so_and_never_printed(tmp_path, written):
+    with pytest.raises(InputError, match="quotes") as caught:
+        load_settings(camera_with(tmp_path, written))
+    assert "unter2" not in str(caught.value).replace(str(tmp_path), "")
+
+
+def test_a_password_that_runs_into_its_name_is_not_printed(tmp_path):
+    with pytest.raises(InputError, match=r"cameras.gate.password: put a space after the colon$"):
+        load_settings(config(tmp_path, "cameras: {gate: {password:Hunter2}}"))
+
+
+@pytest.mark.parametrize("password", ["123456", "012345", "1_000", "12:34", "1.50", "no", "2024-13-01", "0x1F", "="])
+def test_a_password_that_looks_like_a_number_is_taken_as_written(tmp_path, monkeypatch, password):
+    assert load_settings(camera_with(tmp_path, password)).cameras["gate"].password.get_secret_value() == password
+    monkeypatch.setenv("KEENWATCH_CAMERAS__GATE__PASSWORD", password)
+    assert load_settings(camera_with(tmp_path, "old")).cameras["gate"].password.get_secret_value() == password
+
+
+def test_names_and_dates_are_taken_as_written(tmp_path):
+    settings = load_settings(config(tmp_path, "context: 2024-13-01\ncameras: {007: {}, on: {context: 2024-01-01}}"))
+    assert (settings.context, [*settings.cameras]) == ("2024-13-01", ["007", "on"])
+    assert settings.camera("on").context == "2024-01-01"
+
+
+@pytest.mark.parametrize("text", ["cameras: {a: {}}\nport: 1\ncameras: {b: {}}", "rules: {a: x,\n  b: y,\n  'a': z}"])
+def test_a_name_given_twice_is_refused_with_both_lines(tmp_path, text):
+    with pytest.raises(InputError, match=r"line 3: this name is given twice.* line 1"):
+        load_settings(config(tmp_path, text))
+
+
+def test_a_merged_anchor_may_be_overridden(tmp_path):
+    text = "cameras:\n  a: &usual {context: Depot, sensitivity: 1}\n  b: {<<: *usual, sensitivity: 2}"
+    camera = load_settings(config(tmp_path, text)).camera("b")
+    assert (camera.context, camera.sensitivity) == ("Depot", 2)
+
+
+@pytest.mark.parametrize(("name", "variable"), [("FrontDoor", "FRONTDOOR"), ("Front-door", "FRONT_DOOR")])
+def test_a_variable_reaches_a_name_with_capitals_or_hyphens(tmp_path, monkeypatch, name, variable):
+    monkeypatch.setenv(f"KEENWATCH_CAMERAS__{variable}__PASSWORD", "pw")
+    monkeypatch.setenv(f"KEENWATCH_WEBHOOKS__{variable}__SECRET", "A" * 32)
+    text = "cameras: {N: {url: 'rtsp://127.0.0.1:9/a', username: u}}\nwebhooks: {N: {url: 'http://127.0.0.1:9/'}}"
+    settings = load_settings(config(tmp_path, text.replace("N", name)))
+    assert settings.camera_urls() == {name: "rtsp://u:pw@127.0.0.1:9/a"}
+    assert [*settings.cameras] == [*settings.webhooks] == [name]
+
+
+def test_a_variable_that_fits_two_names_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEENWATCH_CAMERAS__GATE__PASSWORD", "pw")
+    with pytest.raises(InputError, match="cannot tell Gate from GATE"):
+        load_settings(config(tmp_path, "cameras: {Gate: {}, GATE: {}}"))
+
+
+def test_a_tilde_is_the_users_home_in_every_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "p.yaml").write_text("extends: cpu")
+    paths = "data: ~/a\nevidence: ~/a\nserver_ca: ~/a\nmodel: ~/a\ntls: {certificate: ~/a, key: ~/a}\n"
+    config(tmp_path, paths + "profile: ~/p.yaml\ntuning: {glance: {model: ~/a}}\ncameras: {b: {password: ~/a}}")
+    settings = load_settings(Path("~/k.yaml"))
+    found = [settings.data, settings.evidence_url, settings.server_ca, settings.tls.key, settings.tls.certificate]
+    found += [*settings.resolved_profile().model_names, load_settings(calibration="~/a").calibration]
+    assert set(map(str, found)) == {f"{tmp_path}/a"}
+    assert settings.cameras["b"].password.get_secret_value() == "~/a"

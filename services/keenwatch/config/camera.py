@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from keenwatch.core.errors import InputError, LimitError
+from keenwatch.core.isolation import from_home
 from keenwatch.core.limits import MAX_REGIONS, MAX_RULES, MAX_TEXT
 from keenwatch.core.methods.boxes import Region
 
@@ -33,6 +34,7 @@ def _has_area(region: Region) -> Region:
 
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$", max_length=64), AfterValidator(_free_name)]
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(from_home(str(path))))]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TEXT)]
 
 
@@ -53,7 +55,7 @@ class Camera(Strict):
     """Names and plain statements. Each is one more question, with its own margin column and incidents."""
     ignore: tuple[Annotated[Region, AfterValidator(_has_area)], ...] = Field((), max_length=MAX_REGIONS)
     """Regions, as fractions of the picture. They are painted grey before anything sees them, snapshots included."""
-    calibration: Path | None = None
+    calibration: UserPath | None = None
     """A file from `keenwatch calibrate`. It cannot be a call's option."""
 
     def overlaid(self, changes: dict[str, Any]) -> "Camera":
@@ -83,8 +85,13 @@ def validated(kind: type[Model], values: dict[str, Any], source: str) -> Model:
         return kind(**values)
     except ValidationError as errors:
         error = errors.errors()[0]
-        place = ".".join(str(part) for part in error["loc"] if part != "[key]")[:100]
+        # With no space after its colon, a name runs on into its value, which may be secret.
+        place, colon, _ = ".".join(str(part) for part in error["loc"] if part != "[key]")[:100].partition(":")
         unknown = error["type"] in ("extra_forbidden", "unexpected_keyword_argument")
         reason = "there is no such setting" if unknown else error["msg"].removeprefix("Value error, ")
+        if unknown and colon:
+            reason = "put a space after the colon"
+        elif error["type"] == "string_type":
+            reason = "expected text; put quotes around it"
         refusal = LimitError if error["type"].endswith("too_long") else InputError
         raise refusal(": ".join(filter(None, (source, place, reason)))) from None

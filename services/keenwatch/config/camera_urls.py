@@ -7,7 +7,12 @@ from keenwatch.core.errors import InputError, LimitError
 from keenwatch.core.limits import MAX_CAMERA_NAME, MAX_URL
 
 # FFmpeg applies both lists to all that it opens on the way: redirects, playlists, their segments and their keys.
-_RTSP = {"protocol_whitelist": "tcp,tls", "format_whitelist": "rtsp", "rtsp_transport": "tcp"}
+_RTSP = {
+    "protocol_whitelist": "tcp,tls",
+    "format_whitelist": "rtsp",
+    "rtsp_transport": "tcp",
+    "allowed_media_types": "video",  # Some cameras list a sound track and then refuse it.
+}
 _RTMP = {"protocol_whitelist": "rtmp,rtmps,tcp,tls", "format_whitelist": "flv,live_flv"}
 _HTTP = {
     "protocol_whitelist": "http,https,tcp,tls,crypto",

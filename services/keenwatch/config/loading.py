@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from keenwatch.config.camera import validated
 from keenwatch.config.profile import Profile
+from keenwatch.config.yaml_file import read_yaml
 from keenwatch.core.errors import InputError
-from keenwatch.core.tables import read_text
+from keenwatch.core.isolation import from_home
 
 NAMES = ("cpu", "gpu", "paper-parsee", "paper-urf")
 _SHIPPED = Path(__file__).with_name("profiles")
@@ -21,19 +20,10 @@ def load_profile(name: str, *changes: dict[str, Any]) -> Profile:
     return validated(Profile, {**values, "name": Path(name).stem}, f"profile {name}")
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        values = yaml.safe_load(read_text(path))
-    except yaml.YAMLError as error:
-        said = [line for line in str(error).splitlines() if not line.startswith("    ")]  # A quoted line may be secret.
-        raise InputError(f"{path}: not YAML: {' '.join(' '.join(said).split())}") from None
-    if not isinstance(values, dict | None) or not all(isinstance(key, str) for key in values or ()):
-        raise InputError(f"{path}: expected settings written as `name: value`")
-    return values or {}
-
-
 def _read(name: str, folder: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
-    path = (_SHIPPED / f"{name.lower()}.yaml" if name.lower() in (*NAMES, "base") else folder / name).resolve()
+    path = (
+        _SHIPPED / f"{name.lower()}.yaml" if name.lower() in (*NAMES, "base") else folder / from_home(name)
+    ).resolve()
     if not path.is_file():
         raise InputError(f"the profile {name} is not a file, nor one of {', '.join(NAMES)}")
     if path in seen:

@@ -22,12 +22,13 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from keenwatch.config.calibrations import known_baselines
-from keenwatch.config.camera import Camera, Strict, validated
+from keenwatch.config.camera import Camera, Strict, UserPath, validated
 from keenwatch.config.camera_urls import checked_name, full_url
-from keenwatch.config.loading import load_profile, merged, read_yaml
+from keenwatch.config.loading import load_profile, merged
 from keenwatch.config.profile import Profile, Scorer
+from keenwatch.config.yaml_file import read_yaml
 from keenwatch.core.errors import InputError, LimitError
-from keenwatch.core.isolation import LOOPBACK
+from keenwatch.core.isolation import LOOPBACK, from_home
 from keenwatch.core.precision import Precision
 
 _GPU_PROFILE_BYTES = 23e9  # Qwen3.5-9B's weights take 19 GB.
@@ -99,8 +100,14 @@ def _secret(pattern: str, expected: str) -> AfterValidator:
 
 
 def _from_home(folder: SecretStr) -> SecretStr:
-    """Now, because Ray's processes have a temporary home of their own."""
-    return SecretStr(re.sub(r"^(file://)?~(?=/|$)", lambda _: str(Path.home()), folder.get_secret_value()))
+    return SecretStr(from_home(folder.get_secret_value()))
+
+
+def _folders_from_home(value: Any) -> Any:
+    """Any model in a profile may be a folder."""
+    if isinstance(value, dict):
+        return {name: _folders_from_home(inner) for name, inner in value.items()}
+    return from_home(value) if isinstance(value, str) else value
 
 
 Token = Annotated[SecretStr, _secret(r"[!-~]{16,256}", "16 to 256 ASCII characters with no spaces")]
@@ -118,9 +125,9 @@ class ConfiguredCamera(Camera):
 
 
 class Tls(Strict):
-    certificate: Path
+    certificate: UserPath
     """A PEM file with the server's certificate and its chain, read at start."""
-    key: Path
+    key: UserPath
     """A PEM file with the certificate's unencrypted key."""
 
 
@@ -186,7 +193,7 @@ class Mqtt(Strict):
     """For the broker."""
     tls: bool = False
     """Connect with TLS, and check the broker's certificate."""
-    tls_ca: Path | None = None
+    tls_ca: UserPath | None = None
     """A certificate to trust for the broker, in place of the system's."""
     prefix: Word = "keenwatch"
     """The first level of every topic."""
@@ -201,19 +208,19 @@ class Settings(Camera):
 
     profile: str | None = None
     """A profile's name or a YAML file. The default is `gpu` with a card of 24 GB or more, else `cpu`."""
-    model: str | None = None
+    model: Annotated[str, AfterValidator(from_home)] | None = None
     """A hub name or a folder, in place of the profile's model."""
     precision: Precision | None = None
     """By default `bfloat16` where the hardware has it, else `int8` for the `cpu` models on x86, else `float32`."""
     scorer: Scorer | None = None
     """`propositions` or `captions`, in place of the profile's."""
-    tuning: dict[str, Any] = Field({})
+    tuning: Annotated[dict[str, Any], AfterValidator(_folders_from_home)] = Field({})
     """Changes to the profile, in its own shape."""
     cameras: dict[str, ConfiguredCamera] = Field({})
     """Cameras to watch, and settings for single streams, by name. For `analyze`, a name is the path as given."""
     server: str | None = None
     """The server that commands talk to, as `HOST:PORT` or `tls://HOST:PORT`. `analyze` sends its videos there."""
-    server_ca: Path | None = None
+    server_ca: UserPath | None = None
     """The certificate to trust for `server`. It turns TLS on."""
     token: Token | None = None
     """16 to 256 characters. A server demands it on gRPC and HTTP, and a client sends it."""
@@ -225,7 +232,7 @@ class Settings(Camera):
     """The port of the console and `/metrics`."""
     tls: Tls | None = None
     """Turns TLS on for both ports."""
-    data: Path = Path("keenwatch-data")
+    data: UserPath = Path("keenwatch-data")
     """The server's own folder. A second server on it is refused."""
     database: SecretStr | None = None
     """`postgresql://USER:PASSWORD@HOST/NAME`. The default is SQLite in `data`, which serves one node only."""
@@ -310,10 +317,10 @@ class _Environment(Settings, BaseSettings):
 
 
 def load_settings(config: Path | None = None, **options: Any) -> Settings:
-    values = read_yaml(config) if config else {}
+    values = read_yaml(Path(from_home(str(config)))) if config else {}
     values = _given(values)  # A heading with nothing under it.
     try:
-        variables = EnvSettingsSource(_Environment)()
+        variables = _spelled_as_in(values, EnvSettingsSource(_Environment)())
     except SettingsError as error:
         raise InputError(f"a KEENWATCH_ variable that holds several values must be JSON: {error}") from None
     # A target in the file may leave its secret to a variable.
@@ -327,6 +334,20 @@ def node_settings(**options: Any) -> Settings:
     """Where there is no command line to name the config file."""
     config = os.environ.get("KEENWATCH_CONFIG")
     return load_settings(Path(config) if config else None, **options)
+
+
+def _spelled_as_in(file: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+    """A variable's name has no letter case and no hyphens, so FRONT_DOOR stands for the file's Front-Door."""
+    spelled = {}
+    for name, value in variables.items():
+        meant = [name] if name in file else [own for own in file if own.lower().replace("-", "_") == name] or [name]
+        if len(meant) > 1:
+            raise InputError(f"a KEENWATCH_ variable cannot tell {' from '.join(meant)}; rename one of them")
+        inner = file.get(meant[0])
+        spelled[meant[0]] = (
+            _spelled_as_in(inner, value) if isinstance(inner, dict) and isinstance(value, dict) else value
+        )
+    return spelled
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:
