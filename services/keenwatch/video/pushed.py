@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
 from PIL import Image, ImageOps, JpegImagePlugin
 
 from keenwatch.core.errors import InputError, LimitError
-from keenwatch.core.limits import MAX_GAP_S, MAX_MESSAGE_BYTES
+from keenwatch.core.limits import MAX_GAP_S
 from keenwatch.video.pictures import Picture, check_size, decoded, fitted_size
+from keenwatch.video.pushed_rows import rows_of
 from keenwatch.video.reader import Frame
-from keenwatch_client.frames import FRAME_SCHEMA
 
 _LATEST_TIME_S = 1e11  # Far past epoch seconds, and short of epoch milliseconds.
 
@@ -25,7 +24,7 @@ class PushedFrames:
         self._last: Frame | None = None
 
     def read(self, data: bytes) -> Iterator[Frame]:
-        for row in _rows(data):
+        for row in rows_of(data):
             if None in (row["sequence"], row["time_s"], row["image"]):
                 raise InputError("each frame needs a sequence, a time_s and an image")
             if self._last is None or row["sequence"] > self._last.sequence:
@@ -46,22 +45,6 @@ class PushedFrames:
         if gap > MAX_GAP_S:
             raise LimitError(f"a gap of {gap:.0f} s is past the limit of {MAX_GAP_S:.0f} s; start a new call")
         return gap or self._last.duration_s
-
-
-def _rows(data: bytes) -> Iterator[dict[str, Any]]:
-    try:
-        for batch in pa.ipc.open_stream(data):
-            if batch.nbytes > MAX_MESSAGE_BYTES:
-                raise LimitError(f"a batch of frames is past the limit of {MAX_MESSAGE_BYTES} bytes")
-            batch.validate(full=True)
-            yield from (batch if batch.schema == FRAME_SCHEMA else _conformed(batch)).to_pylist()
-    except (pa.ArrowException, OSError, KeyError) as error:
-        raise InputError(f"frames is not an Arrow IPC stream of {', '.join(FRAME_SCHEMA.names)}: {error}") from None
-
-
-def _conformed(batch: pa.RecordBatch) -> pa.RecordBatch:
-    columns = [batch[name] if name in batch.schema.names else pa.nulls(len(batch)) for name in FRAME_SCHEMA.names]
-    return pa.record_batch(columns, FRAME_SCHEMA.names).cast(FRAME_SCHEMA)
 
 
 def _renderer(row: dict[str, Any]) -> Callable[[int], Picture]:
