@@ -1,14 +1,21 @@
 """Cameras that misbehave on request. Each sends a `Scene` in real time."""
 
 import itertools
+import re
+import select
+import socket
+import socketserver
+import ssl
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
+from urllib.parse import urlsplit
 
 import av
 import numpy as np
+import trustme
 from PIL import Image
 
 from keenwatch.video.pictures import to_jpeg
@@ -32,6 +39,8 @@ class Scene:
     first_stamp: int = 0
     stamp_rate: float = 1
     """How fast the camera's clock runs."""
+    lists_sound: bool = False
+    """It lists a sound track, as its second."""
     over: threading.Event = field(default_factory=threading.Event)
 
     def pictures(self):
@@ -49,6 +58,8 @@ class Scene:
                 stream = container.add_stream("libx264", 25, {"preset": "ultrafast", "tune": "zerolatency", "g": "5"})
                 stream.height, stream.width = size[:2]
                 stream.codec_context.time_base = Fraction(1, CLOCK_RATE)
+                if self.lists_sound:
+                    container.add_stream("pcm_alaw", 8000, layout="mono")
                 started_s = time.monotonic()
                 for image in images:
                     frame = av.VideoFrame.from_ndarray(image, "rgb24")
@@ -84,6 +95,40 @@ class HttpCamera(WebServer):
         super().__exit__(*details)
 
 
+class Relay:
+    """Stands before the server at `url`, to add TLS with an unknown certificate, refuse requests, or go silent."""
+
+    def __init__(self, url, *, tls=False, refuses=lambda request: None):
+        """`refuses` gives the RTSP status with which to answer a request, or None to pass it on."""
+        parts, self.is_cut, self._refuses = urlsplit(url), False, refuses
+        self._target, self._tls = (parts.hostname, parts.port), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER) if tls else None
+        if tls:
+            trustme.CA().issue_cert("camera.invalid").configure_cert(self._tls)
+        self._server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._relay)
+        self._server.daemon_threads = True
+        self.url = f"{parts.scheme}{'s' * tls}://127.0.0.1:{self._server.server_address[1]}{parts.path}"
+        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+
+    def _relay(self, plain, *_):
+        with (
+            suppress(OSError),
+            self._tls.wrap_socket(plain, server_side=True) if self._tls else plain as viewer,
+            socket.create_connection(self._target) as camera,
+        ):
+            while data := (source := select.select([viewer, camera], [], [])[0][0]).recv(2**16):
+                if source is viewer and (status := self._refuses(data)):
+                    viewer.sendall(b"RTSP/1.0 %d No\r\n%b\r\n\r\n" % (status, re.search(rb"CSeq: \d+", data)[0]))
+                elif not self.is_cut:
+                    (camera if source is viewer else viewer).sendall(data)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+
 class Fall:
     """A real clip as a `Scene.draw`. Its first second repeats until `happens` is set, and its last one after."""
 
@@ -103,7 +148,7 @@ class Publisher:
 
     def __init__(self, url, **scene):
         self.scene = Scene(**scene)
-        options = {"format": "rtsp", "options": {"rtsp_transport": "tcp"}}
+        options = {"format": "rtsp", "options": {"rtsp_transport": "tcp", "max_interleave_delta": "1"}}
         self._thread = threading.Thread(target=self.scene.encode_to, args=[url], kwargs=options, daemon=True)
 
     def __enter__(self):

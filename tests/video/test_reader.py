@@ -1,4 +1,6 @@
 import csv
+import re
+import struct
 import wave
 
 import av
@@ -9,12 +11,17 @@ import scripted
 from keenwatch.core.errors import InputError
 from keenwatch.video.reader import VideoFile
 from keenwatch.video.sampler import Sampler
+from keenwatch.video.search import find_videos
 from keenwatch.video.writer import write_video
 
 
 def read(path):
     with VideoFile(path) as video:
         return [frame.time_s for frame in video], video
+
+
+def unchecked_s(video):
+    return float(re.search(r"([\d.]+) s of 10.\d s went unchecked", video.damage)[1])
 
 
 async def test_odd_formats_are_read_as_expected_and_get_decisions(shared):
@@ -83,6 +90,7 @@ def test_a_truncated_file_is_read_up_to_the_damage_and_says_so(tmp_path, name, o
     times, video = read(path)
     assert 30 < len(times) < 60
     assert "cut short" in video.damage
+    assert unchecked_s(video) == pytest.approx(10 - len(times) / 10, abs=0.45)
 
 
 def test_joined_recordings_keep_time_moving_forward(tmp_path):
@@ -105,3 +113,87 @@ def test_each_kind_of_bad_file_names_its_cause(tmp_path):
     for name, cause in (causes | dict.fromkeys(["notes.txt", "list.m3u8", "list.mp4"], "not a video")).items():
         with pytest.raises(InputError, match=cause):
             read(tmp_path / name)
+
+
+def raw_stream(path, codec, options, frames=75, fps=25):
+    with av.open(path, "w", {"libx264": "h264", "libx265": "hevc", "mjpeg": "mjpeg"}[codec]) as container:
+        stream = container.add_stream(codec, fps, options)
+        stream.width, stream.height, stream.pix_fmt = 64, 64, "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        for index in range(frames):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(scripted.picture(0, index), "rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def h264_units(path, fps=25):
+    stream = raw_stream(path, "libx264", {"preset": "ultrafast", "g": "15", "threads": "1"}, fps=fps).read_bytes()
+    return [unit.rstrip(b"\0") for unit in stream.split(b"\0\0\1")[1:]]
+
+
+def without_rate(unit):
+    """x264 always writes a rate, so end its header before the optional part."""
+    if unit[0] & 31 != 7:
+        return unit
+    bits, at = "".join(f"{byte:08b}" for byte in unit), 32
+    for field in "eeee1ee111":  # e is an Exp-Golomb number, and 1 a flag.
+        at += 1 if field == "1" else 2 * (bits.index("1", at) - at) + 1
+    bits = bits[:at] + "01" + "0" * (-(at + 2) % 8)
+    return int(bits, 2).to_bytes(len(bits) // 8)
+
+
+def test_a_raw_stream_with_no_rate_is_taken_as_25_frames_a_second_and_says_so(tmp_path):
+    units = h264_units(tmp_path / "timed.264", fps=10)
+    (tmp_path / "v.264").write_bytes(b"".join(b"\0\0\0\1" + without_rate(unit) for unit in units))
+    raw_stream(tmp_path / "v.265", "libx265", {"x265-params": "log-level=none:vui-timing-info=0"}, fps=10)
+    raw_stream(tmp_path / "v.mjpeg", "mjpeg", {}, fps=10)
+    for name, assumed_fps in {"v.264": 25, "v.265": 25, "v.mjpeg": 25, "timed.264": None}.items():
+        with VideoFile(tmp_path / name) as video:
+            assert video.assumed_fps == assumed_fps, name
+            assert [frame.time_s for frame in video] == pytest.approx(np.arange(75) / (assumed_fps or 10)), name
+
+
+def test_the_wrapped_h264_on_a_cameras_sd_card_is_read(tmp_path):
+    card, index, count = b"HXVS" + struct.pack("<III", 64, 64, 0), b"", 0
+    for unit in h264_units(tmp_path / "raw.264"):
+        kind, unit, ms = unit[0] & 31, b"\0\0\0\1" + unit, count * 100
+        index += struct.pack("<II", len(card), ms) if kind == 7 else b""
+        card += b"HXVF" + struct.pack("<III", len(unit), ms, 2 if kind == 1 else 1) + unit
+        if kind in (1, 5):
+            card += b"HXAF" + struct.pack("<III", 164, ms, 0) + b"\0\1\x50\0" + b"\xd5" * 160
+            count += 1
+    (tmp_path / "card.264").write_bytes(
+        card + b"HXFI" + struct.pack("<III", 200000, 7500, 0) + index.ljust(200000, b"\0")
+    )
+    times, video = read(tmp_path / "card.264")
+    assert times == pytest.approx(np.arange(75) / 10) and video.damage is None
+
+
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    path = scripted.video(tmp_path / "v.mkv", [0])
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"caf\xe9"))
+    assert len(read(path)[0]) == 20
+
+
+def test_an_mp4_that_was_cut_off_before_its_index_is_called_that(tmp_path):
+    path = scripted.video(tmp_path / "v.mp4", [0, 0])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match=r"index of this MP4 is missing .* cut off"):
+        read(path)
+
+
+def test_a_hole_in_the_middle_counts_as_unchecked(tmp_path):
+    write_video(path := tmp_path / "v.mp4", scripted.pictures([0] * 5, 10), 10)
+    data, third = path.read_bytes(), path.stat().st_size // 3
+    path.write_bytes(data[:third] + bytes(third) + data[2 * third :])
+    times, video = read(path)
+    assert times[-1] > 9 and unchecked_s(video) == pytest.approx(10 - len(times) / 10, abs=0.25)
+
+
+def test_hidden_and_trash_folders_are_searched_only_when_named(tmp_path):
+    hidden = [".AppleDouble", ".Trash-1000/files", "$RECYCLE.BIN/S-1", "day/@eaDir", "#recycle"]
+    for folder in ["day", *hidden]:
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "gate.mp4").touch()
+    assert find_videos([str(tmp_path)]) == [f"{tmp_path}/day/gate.mp4"]
+    assert find_videos([f"{tmp_path}/.Trash-1000"]) == [f"{tmp_path}/.Trash-1000/files/gate.mp4"]

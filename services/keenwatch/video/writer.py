@@ -17,7 +17,7 @@ def write_video(path: Path, pictures: Iterable[Picture], fps: int, options: dict
             stream = container.add_stream("libx264", fps, {"preset": "veryfast"})
             for index, picture in enumerate(pictures):
                 if index == 0:
-                    stream.height, stream.width = picture.shape[:2]
+                    stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
             container.mux(stream.encode())
     except (OSError, ValueError) as error:
