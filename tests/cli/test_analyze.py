@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+from contextlib import suppress
 
 import pyarrow.parquet as pq
 import pytest
@@ -75,6 +77,7 @@ def test_bad_files_get_one_line_each_and_the_rest_are_analysed(engine, tmp_path)
         "keenwatch: nothing: the folder holds no video files",
     ]
     assert table("videos")["stream"].to_pylist() == ["good.mp4"]
+    assert "<code>empty.mp4</code>: the file is empty" in (tmp_path / "out/report.html").read_text()
 
 
 def test_a_truncated_video_gives_results_and_says_so(engine, tmp_path):
@@ -83,6 +86,43 @@ def test_a_truncated_video_gives_results_and_says_so(engine, tmp_path):
     result = run("analyze", "cut.mkv", "--out", "out")
     assert "cut.mkv: the file is" in result.stderr and "cut short" in table("videos")["damage"][0].as_py()
     assert 3 < table("decisions")["end_s"][-1].as_py() < 6
+    assert table("videos")["verdict"].to_pylist() == ["incomplete"] and ", incomplete" in result.stdout
+    report = (tmp_path / "out/report.html").read_text()
+    assert ">Incomplete<" in report and ">Normal<" not in report and "s of 10.0 s went unchecked" in report
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """`out` is a file system of 2 MB."""
+    (out := tmp_path / "out").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", out], capture_output=True).returncode:
+        pytest.skip("only root can mount a small disk")
+    yield out
+    subprocess.run(["umount", "--lazy", out], check=True)
+
+
+def test_a_disk_that_fills_up_leaves_the_finished_results_and_the_run_goes_on_later(engine, tmp_path, small_disk):
+    for name in "abc":
+        video(tmp_path / f"in/{name}.mp4", [-3, 3, -3, -3])
+    encode = engine.encode
+
+    async def fill_the_disk_during_the_second_video(*arguments):
+        if len(list(small_disk.glob("parts/*.events"))) == 1:
+            with suppress(OSError), (small_disk / "other").open("ab") as file:
+                file.write(bytes(2**21))
+        return await encode(*arguments)
+
+    engine.encode = fill_the_disk_during_the_second_video
+    result = run("analyze", "in", "--out", "out")
+    assert result.exit_code == 1 and "in/b.mp4: no space left" in result.stderr and "Free some space" in result.stderr
+    assert table("videos")["stream"].to_pylist() == ["in/a.mp4"]
+    assert "<code>in/c.mp4</code>: the disk was full" in (small_disk / "report.html").read_text()
+
+    engine.encode = encode
+    (small_disk / "other").unlink()
+    result = run("analyze", "in", "--out", "out")
+    assert (result.exit_code, result.stdout.count("from an earlier run"), len(table("videos"))) == (0, 1, 3)
+    assert {path.suffix for path in (small_disk / "parts").iterdir()} == {".events"}
 
 
 def test_ctrl_c_keeps_what_was_finished_and_a_second_run_goes_on(engine, tmp_path):

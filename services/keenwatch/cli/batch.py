@@ -1,6 +1,8 @@
 """Run `keenwatch analyze` over many videos: progress, one line for each, and whatever was finished on Ctrl-C."""
 
 import asyncio
+import errno
+import os
 import signal
 import time
 from collections.abc import Sequence
@@ -23,6 +25,7 @@ from keenwatch_client.results import enum_word
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _INTERRUPTED = 128 + signal.SIGINT
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 _stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
@@ -44,9 +47,14 @@ def run_batch(paths: Sequence[str], out: Path, settings: Settings, *, scores_onl
         _stderr.print("Interrupted. Run the same command again to go on.")
     finally:
         if batch.parts:
-            folder.write([batch.parts[video] for video in videos if video in batch.parts], batch.propositions)
-            _stdout.print(f"Results are in {out}; open {out / 'report.html'}")
+            batch.write(videos, folder)
+        else:
+            folder.release()
     return batch.status
+
+
+def _cause(error: OSError) -> str:
+    return (os.strerror(error.errno) if error.errno else str(error)).lower()
 
 
 def _stream_name(video: str) -> str:
@@ -68,6 +76,8 @@ class _Batch:
             refresh_per_second=2,
         )
         self._analysed_s = 0.0
+        self._failures: dict[str, str] = {}
+        self._is_disk_full = False
         self.parts: dict[str, Part] = {}
         self.propositions: Sequence[str] = ()
         self.status = 0
@@ -77,7 +87,10 @@ class _Batch:
         try:
             if Path(video).is_dir():
                 raise InputError("the folder holds no video files")
-            with VideoFile(Path(video)):
+            with VideoFile(Path(video)) as file:
+                if fps := file.assumed_fps:
+                    note = f"the file states no frame rate, so its times assume {fps} frames a second"
+                    _stderr.print(f"keenwatch: {_stream_name(video)}: {note}")
                 return True
         except InputError as error:
             self._fail(video, error)
@@ -85,7 +98,22 @@ class _Batch:
 
     def _fail(self, video: str, reason: object) -> None:
         _stderr.print(f"keenwatch: {_stream_name(video)}: {reason}")
-        self.status = 1
+        self._failures[_stream_name(video)], self.status = str(reason), 1
+
+    def write(self, videos: Sequence[str], folder: OutputFolder) -> None:
+        out = folder.path
+        if self._is_disk_full:
+            _stderr.print("keenwatch: the disk is full. Free some space, then run the same command again to go on.")
+            unreached = [_stream_name(video) for video in videos if video not in self.parts]
+            self._failures = dict.fromkeys(unreached, "the disk was full") | self._failures
+        try:
+            folder.write([self.parts[v] for v in videos if v in self.parts], self.propositions, self._failures)
+        except OSError as error:
+            self._fail(
+                str(out), f"cannot write the results: {_cause(error)}; finished videos are kept for the next run"
+            )
+        else:
+            _stdout.print(f"Results are in {out}; open {out / 'report.html'}")
 
     async def run(
         self, opening: AbstractAsyncContextManager[Backend], videos: Sequence[str], folder: OutputFolder, jobs: int
@@ -98,6 +126,8 @@ class _Batch:
 
             async def work() -> None:
                 for video in waiting:
+                    if self._is_disk_full:
+                        return
                     await self._analyze(backend, video, folder)
                     self._progress.advance(overall)
 
@@ -115,9 +145,17 @@ class _Batch:
             part = self.parts[video] = folder.part(Path(video), f"{backend.info.fingerprint} {options}")
             if not (resumed := part.finished):
                 await self._record(backend, video, options, part)
-        except (InputError, FileNotFoundError, PermissionError) as error:
+        except InputError as error:
             self._fail(video, error)
             return
+        except OSError as error:
+            self._is_disk_full |= error.errno in _NO_ROOM
+            self._fail(video, _cause(error))
+            return
+        try:
+            folder.reserve_for(part)
+        except OSError:
+            self._is_disk_full, self.status = True, 1
         results = part.read()
         assert results.summary is not None
         self._analysed_s += 0 if resumed else results.summary.duration_s
@@ -149,7 +187,8 @@ class _Batch:
 def _summary(results: Results, summary: pb.Summary, resumed: bool) -> str:
     standing = [incident for incident in results.incidents if incident.verdict != pb.Incident.VERDICT_DISMISSED]
     count = {0: "no incident", 1: "1 incident"}.get(len(standing), f"{len(standing)} incidents")
-    lines = [f"{results.stream}: {count} in {clock(summary.duration_s)}{' (from an earlier run)' if resumed else ''}"]
+    notes = ", incomplete" * bool(summary.damage) + " (from an earlier run)" * resumed
+    lines = [f"{results.stream}: {count} in {clock(summary.duration_s)}{notes}"]
     for incident in standing:
         said = ". ".join(filter(None, (", ".join(incident.tags) or incident.rule, incident.description)))
         lines.append(

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,8 +13,11 @@ from google.protobuf import proto
 
 from keenwatch.core.errors import InputError
 from keenwatch.outputs.report import write_report
+from keenwatch.outputs.views import verdict_of
 from keenwatch_client import Event, Results
 
+_RESERVE_BYTES = 2**16
+_RESERVE_PER_PART_BYTE = 2  # The report holds snapshots as base64, and the tables repeat the rest.
 _VIDEO_SCHEMA = pa.schema(
     [
         ("stream", pa.string()),
@@ -41,9 +45,17 @@ class Part:
 
     @contextmanager
     def writing(self) -> Iterator[Callable[[Event], None]]:
-        with self._unfinished.open("wb") as file:
-            yield lambda event: proto.serialize_length_prefixed(event, file)  # type: ignore[arg-type]
+        try:
+            with self._unfinished.open("wb") as file:
+                yield lambda event: proto.serialize_length_prefixed(event, file)  # type: ignore[arg-type]
+        except OSError:
+            self._unfinished.unlink(missing_ok=True)  # It may end in half an event.
+            raise
         self._unfinished.replace(self._path)
+
+    @property
+    def size(self) -> int:
+        return self._path.stat().st_size
 
     def read(self) -> Results:
         results, path = Results(), self._path if self.finished else self._unfinished
@@ -56,9 +68,10 @@ class Part:
 
 class OutputFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._reserve = path, path / "parts" / "reserve"
         try:
             (path / "parts").mkdir(parents=True, exist_ok=True)
+            self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # Random, since some file systems compress.
         except OSError as error:
             raise InputError(f"{path}: cannot write there: {error.strerror}") from None
 
@@ -68,12 +81,23 @@ class OutputFolder:
         identity = json.dumps([str(video.resolve()), status.st_size, status.st_mtime_ns, settings])
         return Part(self.path / "parts" / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.events")
 
-    def write(self, parts: Sequence[Part], propositions: Sequence[str]) -> None:
+    def reserve_for(self, part: Part) -> None:
+        """Hold the room that `write` will need for it, so that a disk that fills up later still leaves results."""
+        with self._reserve.open("ab") as file:
+            file.write(os.urandom(_RESERVE_PER_PART_BYTE * part.size))
+
+    def release(self) -> None:
+        self._reserve.unlink(missing_ok=True)
+
+    def write(
+        self, parts: Sequence[Part], propositions: Sequence[str], failures: Mapping[str, str] | None = None
+    ) -> None:
         """A video that was interrupted gives its decisions and incidents so far, and no row of videos.parquet."""
 
         def each() -> Iterator[Results]:  # One video in memory at a time.
             return (results for part in parts if (results := part.read()).decisions)
 
+        self.release()
         decisions, videos = [], []
         with self._replacing("incidents.jsonl") as path, path.open("w", encoding="utf-8") as file:
             for results in each():
@@ -88,20 +112,23 @@ class OutputFolder:
         with self._replacing("videos.parquet") as path:
             pq.write_table(pa.Table.from_pylist(videos, _VIDEO_SCHEMA), path)
         with self._replacing("report.html") as path:
-            write_report(path, each())
+            write_report(path, each(), failures)
 
     @contextmanager
     def _replacing(self, name: str) -> Iterator[Path]:
         draft = self.path / "parts" / name
-        yield draft
-        draft.replace(self.path / name)
+        try:
+            yield draft
+            draft.replace(self.path / name)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def _video_rows(results: Results) -> list[dict[str, object]]:
     if (summary := results.summary) is None:
         return []
     row = {name: getattr(summary, name) for name in ("fps", "frames", "duration_s", "description")}
-    verdict = "abnormal" if summary.abnormal else "normal"
+    verdict = verdict_of(summary)
     return [
         {**row, "stream": results.stream, "verdict": verdict, "tags": [*summary.tags], "damage": summary.damage or None}
     ]

@@ -28,6 +28,11 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
+def verdict_of(summary: pb.Summary) -> str:
+    """A recording is normal only if all of it was seen."""
+    return "abnormal" if summary.abnormal else "incomplete" if summary.damage else "normal"
+
+
 def inline_jpeg(jpeg: bytes) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
@@ -49,6 +54,7 @@ def views(*packages: str) -> Environment:
         "date": _date,
         "duration": _duration,
         "inline_jpeg": inline_jpeg,
+        "verdict_of": verdict_of,
         "word": enum_word,
     }
     templates.tests["scored"] = has_score
