@@ -40,7 +40,7 @@ def from_bytes(data: pa.Buffer, kind: Any) -> list[Any]:
 @cache
 def _codec(kind: Any) -> _Codec:
     origin, arguments = get_origin(kind), get_args(kind)
-    if origin is np.ndarray:
+    if origin in (np.ndarray, NDArray):  # Which it is depends on the version of NumPy.
         return _Codec(_ARRAY, _write_array, _read_array)
     if origin is UnionType:
         (inner,) = (_codec(argument) for argument in arguments if argument is not NoneType)
