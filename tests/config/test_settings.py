@@ -48,6 +48,8 @@ def test_a_profile_file_extends_another(tmp_path):
         ("- a", InputError, "expected settings"),
         ("a: [", InputError, "not YAML"),
         ("rules:\n\ta: x", InputError, "line 2: not YAML: use spaces, not tabs"),
+        ("port: 1\ncontext:\N{NO-BREAK SPACE}a\nhttp_port: 2", InputError, "no-break space"),
+        ("cameras: {gate: {context: }}", InputError, "cameras.gate.context: it has no value"),
         ("context: 12", InputError, "context: expected text; put quotes around it"),
         ("profile: tpu", InputError, "tpu is not a file, nor one of cpu"),
         ("rules: {score: x}", InputError, "already a column"),

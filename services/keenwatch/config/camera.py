@@ -91,6 +91,8 @@ def validated(kind: type[Model], values: dict[str, Any], source: str) -> Model:
         reason = "there is no such setting" if unknown else error["msg"].removeprefix("Value error, ")
         if unknown and colon:
             reason = "put a space after the colon"
+        elif error["input"] is None and not unknown:
+            reason = "it has no value; give one, in quotes if it starts with # or &, or remove the line"
         elif error["type"] == "string_type":
             reason = "expected text; put quotes around it"
         refusal = LimitError if error["type"].endswith("too_long") else InputError

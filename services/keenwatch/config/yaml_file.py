@@ -62,6 +62,8 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> str:
     assert mark is not None
     if text[mark.index : mark.index + 1] == "\t":
         advice = "use spaces, not tabs"
+    elif "\N{NO-BREAK SPACE}" in "".join(text.splitlines()[max(mark.line - 1, 0) : mark.line + 1]):
+        advice = "this line or the one before has a no-break space, as text from a web page may; type a plain one"
     else:
         advice = "check the indentation, and put 'single quotes' around a value that has punctuation such as ! * @ or :"
     return f"line {mark.line + 1}: not YAML: {advice}"
