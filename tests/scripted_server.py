@@ -3,15 +3,18 @@
 import asyncio
 import json
 import sys
+import threading
 import time
 from collections import deque
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
 from keenwatch.models.scheduler import SHARED, batch_sizes
+from keenwatch.models.turns import turn_on_the_cores
 from keenwatch.stages.building import Loader
 from scripted import ScriptedEngine
 
@@ -25,9 +28,16 @@ class Timing:
     """As a real model does. Otherwise any number of calls wait side by side."""
     width: int = 1
     """Of an embedding's 64 tokens."""
+    faults: str = ""
+    """A folder. A file there named hang, break, slow or refuse-to-start makes the Reasoner do so."""
+
+    def has(self, fault):
+        return bool(self.faults) and Path(self.faults, fault).exists()
 
     def __call__(self, models, parts):
-        engine = WaitingEngine(self)
+        if "language" in parts and self.has("refuse-to-start"):
+            raise OSError("No space left on device")
+        engine = (FaultyEngine if self.faults else WaitingEngine)(self)
         return Loader(lambda name: engine, None)
 
 
@@ -56,6 +66,33 @@ class WaitingEngine(ScriptedEngine):
 
     async def generate(self, prompts, priority):
         return await self._after(self._timing.generate_s, priority, super().generate, prompts, priority)
+
+
+class FaultyEngine(WaitingEngine):
+    """Its steps take turns on the cores with the other stages', as a real model's do on a CPU."""
+
+    def __init__(self, timing):
+        super().__init__(replace(timing, one_at_a_time=True))
+        SHARED.turn, self._is_broken = turn_on_the_cores, False
+
+    def prefix(self, images, priority):
+        ask = super().prefix(images, priority).ask
+
+        async def ask_with_faults(questions):
+            await SHARED.run(priority, self._misbehave, None)
+            return await ask(questions)
+
+        return SimpleNamespace(ask=ask_with_faults)
+
+    def _misbehave(self, items):
+        self._is_broken |= self._timing.has("break")
+        if self._is_broken:
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+        if self._timing.has("hang"):
+            threading.Event().wait()
+        if self._timing.has("slow"):
+            time.sleep(float(Path(self._timing.faults, "slow").read_text()))
+        return items
 
 
 if __name__ == "__main__":

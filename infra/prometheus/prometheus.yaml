@@ -1,4 +1,4 @@
-global: {scrape_interval: 15s, evaluation_interval: 15s}
+global: {scrape_interval: 5s, evaluation_interval: 5s}
 rule_files: [rules.yaml]
 scrape_configs:
   # Any one address gives the whole system's metrics. Scraping two would count everything twice.

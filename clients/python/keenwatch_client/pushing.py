@@ -35,6 +35,9 @@ def push(stub: Any, stream: Resumption, frames: Iterable[Frame]) -> Generator[pb
             except grpc.RpcError as error:
                 if source.failure:  # gRPC reports only that the call failed.
                     raise source.failure from None
+                if stream.was_idle(error.code()):
+                    source.wait_for_frame()
+                    continue
                 if (wait_s := stream.wait_after(error.code())) is None:
                     raise
             time.sleep(wait_s)
@@ -60,6 +63,12 @@ class _Source:
             request, place = found
             yield request
         yield _END
+
+    def wait_for_frame(self) -> None:
+        """The last call's thread is waiting for it already."""
+        left_s = self._stream.time_left()
+        if not self._stream.has_fresh_frames and self._taking.acquire(timeout=-1 if left_s is None else left_s):
+            self._taking.release()
 
     def _take(self, place: int) -> tuple[pb.AnalyzeFramesRequest, int] | None:
         with self._taking:
@@ -112,6 +121,9 @@ async def push_async(stub: Any, stream: Resumption, frames: AsyncIterator[Frame]
                             yield event
                 return
             except grpc.RpcError as error:
+                if error is not source.failure and stream.was_idle(error.code()):
+                    await source.wait_for_frame()
+                    continue
                 if error is source.failure or (wait_s := stream.wait_after(error.code())) is None:
                     raise
             await asyncio.sleep(wait_s)
@@ -145,6 +157,10 @@ class _AsyncSource:
             else:
                 await call.write(_END)
                 await call.done_writing()
+
+    async def wait_for_frame(self) -> None:
+        if self._taking and not self._stream.has_fresh_frames:
+            await asyncio.wait([self._taking], timeout=self._stream.time_left())
 
     def close(self) -> None:
         if self._taking:

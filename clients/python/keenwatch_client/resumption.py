@@ -37,11 +37,12 @@ class Resumption:
         """When this call was first answered."""
         self._failing_since_s: float | None = None
         self._wait_s = _FIRST_WAIT_S
-        self._frames_taken = 0
+        self._frames_taken = self._taken_before_call = 0
         self.has_begun = False
         """A server that was never reached is an error at once."""
 
     def opening(self) -> pb.AnalyzeFramesRequest:
+        self._taken_before_call = self._frames_taken
         return pb.AnalyzeFramesRequest(options=self._options, resume=self._resume)
 
     def farewell(self) -> pb.AbandonFramesRequest:
@@ -97,6 +98,19 @@ class Resumption:
         self._resume.attempt += 1
         self._answered_s, self._wait_s = None, min(2 * self._wait_s, _LONGEST_WAIT_S)
         return self._wait_s
+
+    def was_idle(self, code: grpc.StatusCode) -> bool:
+        """Whether the server ended the call because this client was idle. The stream can then go on."""
+        if code != grpc.StatusCode.ABORTED:
+            return False
+        self._resume.attempt += 1
+        self._answered_s = self._failing_since_s = None
+        return True
+
+    @property
+    def has_fresh_frames(self) -> bool:
+        """Whether any came during the last call, which may have ended before it got them."""
+        return self._frames_taken > self._taken_before_call
 
     def _forget_oldest(self) -> None:
         self._kept_bytes -= len(self._kept.popleft().batch)

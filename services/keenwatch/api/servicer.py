@@ -48,6 +48,15 @@ class Context(Protocol):
     def set_details(self, details: str) -> None: ...
 
 
+@contextmanager
+def _idleness_is_a_cut(is_resumable: bool) -> Iterator[None]:
+    """A resumable stream gives up its slot, and keeps its state for when its client is back."""
+    try:
+        yield
+    except IdleError as error:
+        raise CutOffError(str(error)) if is_resumable else error from None
+
+
 class Servicer:
     def __init__(self, system: System) -> None:
         self._system = system
@@ -71,9 +80,10 @@ class Servicer:
             batches = self._payloads(first, requests, "frames")
             resume = first.resume if first.HasField("resume") else None
             made = self._system.calls.frames(first.options, batches, resume, grpc_context.peer())
-            async with self._while_read(made) as responses:
-                async for response in responses:
-                    yield response
+            with _idleness_is_a_cut(resume is not None):
+                async with self._while_read(made) as responses:
+                    async for response in responses:
+                        yield response
 
     async def AbandonFrames(self, request: pb.AbandonFramesRequest, grpc_context: Context) -> pb.AbandonFramesResponse:
         with self._status_codes(grpc_context):
@@ -181,10 +191,8 @@ class Servicer:
             awaits_end = awaits_end and not request.end
             if payload := getattr(request, field):
                 yield payload
-            try:
+            with _idleness_is_a_cut(awaits_end):
                 request = await self._next(rest)
-            except IdleError as error:
-                raise CutOffError(f"{error}; resume when there are frames") if awaits_end else error from None
         if awaits_end:
             raise CutOffError("the frames stopped without a message that has `end` set")
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import aclosing, suppress
+from typing import Any
 
 from keenwatch.analysis.service import Service
 from keenwatch.config.settings import Settings
@@ -50,7 +51,7 @@ class System:
         """The cameras that this Coordinator owns, and the streams that clients have open on it."""
         return len(self.fleet) + len(self.calls)
 
-    async def start(self) -> None:
+    async def start(self, *host_loops: Coroutine[Any, Any, None]) -> None:
         """Every start is a recovery: nothing depends on how the last run ended."""
         journal, member = self.store.journal, self.member
         await member.join()
@@ -64,6 +65,7 @@ class System:
             self.fleet.run(),
             member.share("retention", lambda _: self._keep_sweeping()),
             *(member.share(courier.name, courier.run) for courier in self.targets.couriers),
+            *host_loops,
         ]
         self._tasks = [asyncio.create_task(loop) for loop in loops]
         with suppress(StoreError):

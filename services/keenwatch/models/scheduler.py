@@ -17,6 +17,7 @@ from threading import Lock
 from typing import Any, TypeVar
 
 from keenwatch.core.priorities import Priority
+from keenwatch.models.progress import Progress
 from keenwatch.models.tickets import Lapsed, QueueTicket, current_ticket
 
 Item = TypeVar("Item")
@@ -52,6 +53,12 @@ class Scheduler:
         """The latest decisions to have had a turn here, by `QueueTicket.since_s`."""
         self.turn: Callable[[], AbstractContextManager[None]] = nullcontext
         """Surrounds each step."""
+        self.steps = Progress()
+        """A wait for the turn is no part of a step."""
+
+    @property
+    def has_waiting(self) -> bool:
+        return bool(self._waiting)
 
     async def run(
         self, priority: int, step: Callable[[list[Item]], Sequence[Result]], item: Item, max_batch: int = 1
@@ -70,8 +77,9 @@ class Scheduler:
 
     def _take_turn(self) -> None:
         if self._waiting:  # A batch may have taken the call along.
-            with self.turn():
+            with self.turn(), self.steps.working():
                 self._run_most_urgent()
+                self.steps.advance()
 
     def _run_most_urgent(self) -> None:
         if not (batch := self._next_batch()):

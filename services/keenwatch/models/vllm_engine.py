@@ -21,6 +21,7 @@ from keenwatch.models.engine import Embedding, Prompt
 from keenwatch.models.family import Family
 from keenwatch.models.generation import prompt_path, reply_text
 from keenwatch.models.memory import ADVICE
+from keenwatch.models.progress import CALLS
 from keenwatch.models.qwen import Qwen, Qwen3Vl
 from keenwatch.models.schemas import with_fixed_layout
 from keenwatch.models.transformers_engine import TransformersEngine
@@ -90,6 +91,11 @@ class VllmEngine:
             reason = " ".join(str(error).split())
             raise InputError(f"vLLM cannot start {self.info.name}: {reason} If memory is short, {ADVICE}") from error
 
+    @property
+    def is_dead(self) -> bool:
+        """vLLM runs the model in another process, and never starts that again."""
+        return bool(self._llm.errored)
+
     def close(self) -> None:
         self._llm.shutdown()
 
@@ -124,10 +130,12 @@ class VllmEngine:
 
     async def request(self, opening: dict[str, Any], tokens: Tokens, priority: Priority, **sampling: Any) -> Any:
         prompt = opening | {"prompt_token_ids": [*opening["prompt_token_ids"], *tokens]}
-        final_only = self._vllm.sampling_params.RequestOutputKind.FINAL_ONLY
-        parameters = self._vllm.SamplingParams(temperature=0, detokenize=False, output_kind=final_only, **sampling)
-        outputs = self._llm.generate(prompt, parameters, uuid4().hex, priority=int(priority))
-        return [output async for output in outputs][-1]
+        so_far = self._vllm.sampling_params.RequestOutputKind.CUMULATIVE
+        parameters = self._vllm.SamplingParams(temperature=0, detokenize=False, output_kind=so_far, **sampling)
+        async for output in self._llm.generate(prompt, parameters, uuid4().hex, priority=int(priority)):
+            CALLS.advance()
+            latest = output
+        return latest
 
 
 class _Prefix:

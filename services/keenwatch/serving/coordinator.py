@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import grpc
 from fastapi import FastAPI
@@ -22,19 +22,15 @@ from keenwatch.core.telemetry.logs import log_to_stderr
 from keenwatch.serving.hooks import before_draining
 from keenwatch.serving.hosts import Handle
 from keenwatch.serving.plan import Plan
-from keenwatch.serving.remote import remote
+from keenwatch.serving.remote import StandIn, remote
 from keenwatch.serving.resend import DEATHS
 from keenwatch.serving.scaling import STREAMS
+from keenwatch.serving.stage_watch import StageWatch, running_replicas
 from keenwatch.stages.building import Stages
 from keenwatch.stages.describer import Describer
 from keenwatch.stages.encoder import Encoder
 from keenwatch.stages.localizer import Localizer
 from keenwatch.stages.reasoner import Reasoner
-
-
-def _replicas(application: str) -> dict[str, int]:
-    deployments = serve.status().applications[application].deployments.items()
-    return {name: sum(n for state, n in d.replica_states.items() if state == "RUNNING") for name, d in deployments}
 
 
 class Coordinator(Servicer):
@@ -59,8 +55,10 @@ class Coordinator(Servicer):
         )
         super().__init__(System(settings, Service(settings, plan.profile, stages)))
         self._settings = settings
-        self._system.replicas = partial(asyncio.to_thread, _replicas, serve.get_replica_context().app_name)
-        await self._system.start()
+        application = serve.get_replica_context().app_name
+        self._system.replicas = partial(asyncio.to_thread, running_replicas, application)
+        stand_ins = {name.title(): cast(StandIn, stage) for name, stage in vars(stages).items()}
+        await self._system.start(StageWatch(settings, stand_ins, self._system.stage_health).run(application))
         before_draining(self._system.hand_over)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
@@ -73,6 +71,10 @@ class Coordinator(Servicer):
     async def check_health(self) -> None:
         """Serve replaces a replica when this raises."""
         self._system.check()
+
+    async def can_score(self) -> bool:
+        """For gRPC health."""
+        return self._system.stage_health.can_score
 
     async def record_autoscaling_stats(self) -> dict[str, int]:
         return {STREAMS: self._system.load}

@@ -38,7 +38,8 @@ def application(settings: Settings, plan: Plan) -> serve.Application:
             **(coordinator_spread(replicas) if is_coordinator else {}),
             max_constructor_retry_count=1,
             health_check_period_s=2,  # Serve learns of a death only at its next check.
-            health_check_timeout_s=15,
+            # Three checks in a row must fail, and a stage that is paused holds up every camera until then.
+            health_check_timeout_s=15 if is_coordinator else settings.live.stuck_s / 3,
             # A stage finishes its calls before it is scaled away. A Coordinator's calls never end.
             graceful_shutdown_timeout_s=5 if is_coordinator else 20,
             graceful_shutdown_wait_loop_s=0.1,

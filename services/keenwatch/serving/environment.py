@@ -12,6 +12,7 @@ SERVE = {
     "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(2**31 - 1),
     "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",  # Serve's default takes a quarter of a core when idle.
     "RAY_SERVE_PROXY_HEALTH_CHECK_PERIOD_S": "2",  # A dead proxy is replaced only after three checks.
+    "RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS": "1",  # The calls of a replica that is stuck never finish.
     # One event loop for each process, in place of three that hand every call from thread to thread.
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
     "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",

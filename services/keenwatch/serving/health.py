@@ -1,18 +1,21 @@
-"""Standard gRPC health, answered in the proxy: SERVING while every stage that scoring needs has a replica."""
+"""Standard gRPC health, answered in the proxy: SERVING while a Coordinator answers and says that it can score."""
 
 import asyncio
+import time
 from typing import Any
 
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from ray import serve
 
 from keenwatch.serving.hooks import answer_in_proxy
+from keenwatch.serving.resend import ask
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 APPLICATION = "keenwatch"
 _SERVICES = ("", pb.DESCRIPTOR.services_by_name["KeenwatchService"].full_name)
-_NEEDED = ("Coordinator", "Encoder", "Reasoner")
-_POLL_S = {False: 1, True: 5}  # By whether it is serving. Each poll makes Serve's controller list all that it knows.
+_POLL_S = 1.5
+_ANSWER_S = 4
+_SILENCE_S = 10  # One lost answer is a busy Coordinator, or one of several.
 
 
 def add_health(server: Any) -> None:
@@ -23,18 +26,15 @@ def add_health(server: Any) -> None:
 
 
 async def _follow(servicer: Any) -> None:
-    serving = False
+    serving, heard_s = False, time.monotonic()
+    coordinator: Any = None
     while True:
         status = health_pb2.HealthCheckResponse.SERVING if serving else health_pb2.HealthCheckResponse.NOT_SERVING
         for service in _SERVICES:
             await servicer.set(service, status)
-        await asyncio.sleep(_POLL_S[serving])
-        serving = await asyncio.to_thread(_is_serving)
-
-
-def _is_serving() -> bool:
-    try:
-        deployments = serve.status().applications[APPLICATION].deployments
-        return all("RUNNING" in deployments[name].replica_states for name in _NEEDED)
-    except Exception:  # Not deployed yet, or the controller is restarting.
-        return False
+        await asyncio.sleep(_POLL_S)
+        try:
+            coordinator = coordinator or await asyncio.to_thread(serve.get_app_handle, APPLICATION)
+            serving, heard_s = await ask(coordinator.can_score.remote(), _ANSWER_S), time.monotonic()
+        except Exception:  # Not deployed yet, restarting or hung.
+            serving = serving and time.monotonic() - heard_s < _SILENCE_S

@@ -5,12 +5,14 @@ from collections.abc import Awaitable, Callable, Sized
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import ray
 from grpc.aio._server import Server
 from ray.exceptions import RayActorError
 from ray.serve._private import default_impl, grpc_util, http_util, proxy, replica
+from ray.serve._private.request_router import replica_wrapper
 from ray.serve.config import HTTPOptions
 from ray.serve.context import _get_global_client
 from ray.serve.handle import DeploymentHandle
@@ -18,6 +20,7 @@ from ray.serve.handle import DeploymentHandle
 from keenwatch.serving.ports import PublicPorts
 
 _BODY_CHUNKS = 32  # Of an HTTP request, held unread in the proxy and again in the replica.
+_UNREAD_RESPONSES = 4  # Of one call, that a replica may send ahead of the client's reading.
 
 _ports: PublicPorts | None = None
 
@@ -34,6 +37,22 @@ def guard_proxy(ports: PublicPorts) -> None:
         return await receive_all(self, _paced(receive, lambda: queue._message_queue), queue)
 
     proxy.HTTPProxy.proxy_asgi_receive = receive_as_read  # type: ignore[method-assign]
+    send: Any = replica_wrapper.ActorReplicaWrapper.send_request_python
+
+    def send_paced(self: Any, request: Any, **options: Any) -> Any:
+        return send(SimpleNamespace(_actor_handle=_PacedReplica(self._actor_handle)), request, **options)
+
+    replica_wrapper.ActorReplicaWrapper.send_request_python = send_paced  # type: ignore[assignment, method-assign]
+
+
+class _PacedReplica:
+    """Serve lets a replica stream as fast as it can, and keeps in memory and on disk all that is not read yet."""
+
+    def __init__(self, actor: Any) -> None:
+        self.handle_request = actor.handle_request
+        for name in ("handle_request_streaming", "handle_request_with_rejection"):
+            paced = partial(getattr(actor, name).options, _generator_backpressure_num_objects=_UNREAD_RESPONSES)
+            setattr(self, name, SimpleNamespace(options=paced))
 
 
 def _open(ports: PublicPorts, grpc_server: Any, server_address: str) -> None:

@@ -6,6 +6,7 @@ from ray.serve.handle import DeploymentHandle
 
 from keenwatch.serving.plan import Plan
 from keenwatch.serving.remote import StageHost, remote
+from keenwatch.serving.vitals import Vitals
 from keenwatch.stages.building import build_encoder, build_model_access, build_reasoner
 from keenwatch.stages.describer import Describer
 from keenwatch.stages.encoder import Encoder
@@ -19,27 +20,33 @@ Handle = DeploymentHandle[Any]
 class EncoderHost(StageHost):
     def __init__(self, plan: Plan) -> None:
         plan.enter()
-        super().__init__(build_encoder(plan.profile, plan.loader("vision")))
+        vitals = Vitals(plan.stuck_s)
+        super().__init__(build_encoder(plan.profile, vitals.loader(plan, "vision")), vitals)
 
 
 class ReasonerHost(StageHost):
     def __init__(self, plan: Plan) -> None:
         plan.enter()
-        super().__init__(build_reasoner(plan.profile.models, plan.loader("language")))
+        vitals = Vitals(plan.stuck_s)
+        super().__init__(build_reasoner(plan.profile.models, vitals.loader(plan, "language")), vitals)
 
 
 class LocalizerHost(StageHost):
     def __init__(self, plan: Plan, encoder: Handle, reasoner: Handle) -> None:
         plan.enter()
-        super().__init__(Localizer(plan.profile, _model(plan.profile.models.localizer, plan, encoder, reasoner)))
+        vitals = Vitals(plan.stuck_s)
+        model = _model(plan.profile.models.localizer, plan, vitals, encoder, reasoner)
+        super().__init__(Localizer(plan.profile, model), vitals)
 
 
 class DescriberHost(StageHost):
     def __init__(self, plan: Plan, encoder: Handle, reasoner: Handle) -> None:
         plan.enter()
-        super().__init__(Describer(plan.profile, _model(plan.profile.models.describer, plan, encoder, reasoner)))
+        vitals = Vitals(plan.stuck_s)
+        model = _model(plan.profile.models.describer, plan, vitals, encoder, reasoner)
+        super().__init__(Describer(plan.profile, model), vitals)
 
 
-def _model(name: str | None, plan: Plan, encoder: Handle, reasoner: Handle) -> ModelAccess:
-    load = plan.loader("vision", "language")
+def _model(name: str | None, plan: Plan, vitals: Vitals, encoder: Handle, reasoner: Handle) -> ModelAccess:
+    load = vitals.loader(plan, "vision", "language")
     return build_model_access(name, plan.profile.models, load, remote(Encoder, encoder), remote(Reasoner, reasoner))

@@ -3,7 +3,6 @@
 import logging
 import os
 import socket
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -17,6 +16,7 @@ from keenwatch.models.hub import fetch
 from keenwatch.serving.environment import EMBEDDED, SERVE, tracing_variables, tune_node
 from keenwatch.serving.plan import Loaders, Plan
 from keenwatch.serving.ports import PublicPorts
+from keenwatch.serving.ray_folder import ray_folder
 from keenwatch.stages.building import loader
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -29,16 +29,15 @@ def running(settings: Settings, loaders: Loaders = loader) -> Iterator[pb.GetInf
     """The system answers inside this context, and none of its processes outlives it."""
     plan, ports = Plan.of(settings, loaders), PublicPorts.of(settings)
     variables = SERVE | ports.variables
-    # Ray's home is directly under the temporary folder, since its socket paths must be short.
-    with prepared(settings), tempfile.TemporaryDirectory(prefix="kw", ignore_cleanup_errors=True) as home:
+    with prepared(settings), ray_folder() as home:
         if settings.ray_address:
-            cluster = _joined(settings.ray_address, Path(home), variables)
+            cluster = _joined(settings.ray_address, home, variables)
         else:
             _check_free(ports.host, settings.port)
             _check_free(ports.host, settings.http_port)
             for name in plan.profile.model_names:
                 fetch(name)  # Here, so that a failure is one line and the replicas find the files.
-            cluster = _embedded(Path(home), variables)
+            cluster = _embedded(home, variables)
         with cluster, _deployed(settings, plan, ports) as info:
             yield info
 

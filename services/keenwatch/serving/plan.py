@@ -24,13 +24,14 @@ class Plan:
     loaders: Loaders
     folder: Path
     """Where the settings' relative paths start, on the nodes that have it."""
+    stuck_s: float
 
     @classmethod
     def of(cls, settings: "Settings", loaders: Loaders) -> Self:
         profile = settings.resolved_profile()
         if settings.camera_urls() and profile.scorer == "captions":
             raise InputError("the caption scorer sees 5 s ahead, so it cannot watch a camera")
-        return cls(profile, loaders, Path.cwd())
+        return cls(profile, loaders, Path.cwd(), settings.live.stuck_s)
 
     def loader(self, *parts: Part) -> Loader:
         return self.loaders(self.profile.models, parts)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from contextvars import Context
 from functools import cache, partial
 from typing import Any, TypeVar, cast, get_args, get_type_hints
@@ -12,13 +13,17 @@ from ray.serve.handle import DeploymentHandle
 
 from keenwatch.core.telemetry import metrics, tracing
 from keenwatch.core.telemetry.logs import log_to_stderr
+from keenwatch.models.progress import Progress
 from keenwatch.models.scheduler import batch_sizes
 from keenwatch.models.tickets import Lapsed, QueueTicket, current_ticket, holding
 from keenwatch.serving.hooks import over_grpc
-from keenwatch.serving.resend import answer
+from keenwatch.serving.resend import answer, ask
+from keenwatch.serving.vitals import BORROWING, Report, Vitals
 from keenwatch.stages.arrow import from_bytes, to_bytes
 
 Stage = TypeVar("Stage")
+
+_WITHOUT_THE_MODEL = {"info"}  # A stage that is stuck still answers these.
 
 
 @cache
@@ -30,10 +35,17 @@ def _message_types(stage: type, method: str) -> tuple[Any, Any]:
 class StageHost:
     """The replica's side."""
 
-    def __init__(self, stage: object) -> None:
-        self._stage = stage
+    def __init__(self, stage: object, vitals: Vitals) -> None:
+        self._stage, self._vitals = stage, vitals
         tracing.start(type(stage).__name__)
         log_to_stderr()
+
+    async def check_health(self) -> None:
+        """Serve replaces a replica when this raises, or goes unanswered."""
+        self._vitals.check()
+
+    async def report(self) -> Report:
+        return self._vitals.report()
 
     async def call(
         self, method: str, batch: pa.Buffer, traceparent: str, ticket: QueueTicket
@@ -41,16 +53,25 @@ class StageHost:
         """The results, and the sizes of the model's batches since the last answer."""
         request_type, result_type = _message_types(type(self._stage), method)  # type: ignore[arg-type]
         with tracing.continued(traceparent), tracing.span(method, SpanKind.SERVER), holding(ticket):
-            results = await getattr(self._stage, method)(from_bytes(batch, request_type))
+            async with nullcontext() if method in _WITHOUT_THE_MODEL else self._vitals.answering():
+                results = await getattr(self._stage, method)(from_bytes(batch, request_type))
             return to_bytes(results, result_type), [batch_sizes.popleft() for _ in range(len(batch_sizes))]
         assert ticket.lapse
         return ticket.lapse  # Serve would log it as an error if it were raised.
 
 
-class _StandIn:
+class StandIn:
+    """The caller's side. It has the stage's own methods."""
+
     def __init__(self, stage: type, handle: DeploymentHandle[Any]) -> None:
         self._stage = stage
         self._call = over_grpc(handle).options(method_name="call")
+        self._report = over_grpc(handle).options(method_name="report")
+        self.calls = Progress()
+
+    async def report(self, patience_s: float) -> Report:
+        """From any one replica."""
+        return cast(Report, await ask(self._report.remote(), patience_s))
 
     def __getattr__(self, method: str) -> Callable[[Sequence[Any]], Awaitable[list[Any]]]:
         request_type, result_type = _message_types(self._stage, method)
@@ -60,7 +81,10 @@ class _StandIn:
             send = partial(self._call.remote, method, to_bytes(requests, request_type), tracing.traceparent(), ticket)
             # Outside the context of the request that Serve is answering. Inside a gRPC one, Serve would copy the
             # client's token into each call, and inside an HTTP one it would not unpack the answer.
-            answered = await asyncio.create_task(answer(send), context=Context())
+            with self.calls.working(), BORROWING.working():
+                answered = await asyncio.create_task(answer(send), context=Context())
+            if method not in _WITHOUT_THE_MODEL:
+                self.calls.advance()
             if isinstance(answered, Lapsed):
                 raise answered
             ticket.begin()
@@ -73,5 +97,4 @@ class _StandIn:
 
 
 def remote(stage: type[Stage], handle: DeploymentHandle[Any]) -> Stage:
-    """The caller's side: an object with the stage's own methods."""
-    return cast(Stage, _StandIn(stage, handle))
+    return cast(Stage, StandIn(stage, handle))

@@ -51,6 +51,21 @@ async def answer(send: Callable[[], Any]) -> Any:
             logger.warning("A stage died during a call, which is being sent again")
             await asyncio.sleep(wait_s)
         finally:
-            if result.cancel():
-                result.add_done_callback(lambda ended: ended.cancelled() or ended.exception())  # Serve raises its own.
-                response.cancel()  # So that a cancelled stream's work leaves the stage's queue.
+            _withdraw(response, result)
+
+
+async def ask(response: Any, patience_s: float) -> Any:
+    """The answer to a question that is not worth sending again, or TimeoutError."""
+    result = asyncio.ensure_future(response)
+    try:
+        if not (await asyncio.wait([result], timeout=patience_s))[0]:
+            raise TimeoutError
+        return result.result()
+    finally:
+        _withdraw(response, result)
+
+
+def _withdraw(response: Any, result: asyncio.Future[Any]) -> None:
+    if result.cancel():
+        result.add_done_callback(lambda ended: ended.cancelled() or ended.exception())  # Serve raises its own.
+        response.cancel()  # So that a cancelled stream's work leaves the stage's queue.

@@ -1,25 +1,12 @@
 """The console's ASGI application. It keeps no state, so any replica can answer any request."""
 
 from fastapi import FastAPI, Response
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from keenwatch.api.console import assets, cameras, incidents, pictures, problems, recordings, sign_in
+from keenwatch.api.console.bodies import LimitedBodies
 from keenwatch.api.console.guard import Guard
 from keenwatch.config.settings import Settings
 from keenwatch.coordinator.system import System
-
-_MAX_FORM_BYTES = 2**17
-
-
-def _limited(app: ASGIApp) -> ASGIApp:
-    """Every body but an upload's, to which the system applies a limit of its own."""
-    small = RequestBodyLimitMiddleware(app, _MAX_FORM_BYTES)
-
-    async def choose(scope: Scope, receive: Receive, send: Send) -> None:
-        await (app if scope.get("path") == recordings.router.prefix else small)(scope, receive, send)
-
-    return choose
 
 
 def console(settings: Settings, system: System) -> FastAPI:
@@ -39,7 +26,7 @@ def console(settings: Settings, system: System) -> FastAPI:
     async def metrics() -> Response:
         return Response(await system.metrics(), media_type="text/plain; version=0.0.4")
 
-    app.add_middleware(_limited)
+    app.add_middleware(LimitedBodies, idle_s=settings.live.idle_s)
     if settings.token:
         sign_in.demand_token(app, settings.token, settings)
     app.add_middleware(Guard, loopback_only=settings.token is None)

@@ -8,9 +8,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from keenwatch.api.console.visit import answer, sentence
-from keenwatch.core.errors import ExistsError, InputError, LimitError, NotFoundError, StoreError
+from keenwatch.core.errors import ExistsError, IdleError, InputError, LimitError, NotFoundError, StoreError
 
-_CODES: dict[type[Exception], int] = {NotFoundError: 404, ExistsError: 409, LimitError: 413, StoreError: 503}
+_CODES: dict[type[Exception], int] = {
+    NotFoundError: 404,
+    IdleError: 408,
+    ExistsError: 409,
+    LimitError: 413,
+    StoreError: 503,
+}
 
 
 async def _bad_input(request: Request, error: InputError) -> Response:
