@@ -35,15 +35,16 @@ class Store:
         """Every update after `cursor`, without end. It reads the database alone, so what it gives is stored."""
         while True:
             committed = self._committed
-            for update in (updates := await self.database.read(log.after, cursor)):
+            if not (updates := await self.database.read(log.after, cursor)):
+                await committed.wait()
+            while updates:
+                update = updates.pop(0)  # A slow reader must not keep the pictures of those that it has had.
                 cursor = update.cursor
                 if snapshots:
                     with suppress(StoreError, TimeoutError):  # An alert without its picture is better than a late one.
                         async with asyncio.timeout(_SNAPSHOTS_S):
                             await self.load_snapshots(update.incident.incident)
                 yield update
-            if not updates:
-                await committed.wait()
 
     async def run(self) -> None:
         """Looks at the log for all followers. They are woken by an outage too, so that they can report it."""
