@@ -72,10 +72,6 @@ def frames_of(clip):
         return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
 
 
-def level_of(image):
-    return (image[..., 0].mean() - 128) / 20
-
-
 @dataclass
 class Host:
     system: System

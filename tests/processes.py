@@ -137,10 +137,10 @@ def serving(folder, *arguments, traced=False, env=None, port=None, program=KEENW
 def scripted_program(folder, settings=None, **stages):
     """The command, and the options of `serve`, that put scripted engines behind a real server."""
     from keenwatch.config.loading import merged
-    from scripted import PLAIN
+    from scripted import RAW
 
     (model := folder / "scripted").mkdir(exist_ok=True)  # A folder, so that nothing is downloaded.
-    config = merged({"profile": "cpu", "model": model, "tuning": PLAIN}, settings or {}, remove=False)
+    config = merged({"profile": "cpu", "model": model, "tuning": RAW}, settings or {}, remove=False)
     (folder / "scripted.yaml").write_text(json.dumps(config, default=str))
     return [sys.executable, _TESTS / "scripted_server.py", json.dumps(stages)], ["--config", folder / "scripted.yaml"]
 

@@ -1,21 +1,27 @@
-"""A scripted engine for testing the pipeline's logic. A frame's red channel says how alarming it is."""
+"""Scripted models for testing the pipeline's logic. A frame's red channel says how alarming it is.
+
+They stand in for the shipped models, under the shipped settings: a frame of level x scores x on a new camera.
+"""
 
 import asyncio
 
 import numpy as np
+from PIL import Image
 
 from keenwatch.analysis.service import Service
-from keenwatch.config.loading import merged
+from keenwatch.config.calibrations import baseline_key, known_baselines, phrases_key
+from keenwatch.config.loading import load_profile, merged
 from keenwatch.config.settings import load_settings
-from keenwatch.models.engine import Embedding, ModelInfo
+from keenwatch.models.engine import Embedding, Matched, ModelInfo
 from keenwatch.stages.building import Loader, local_stages
 from keenwatch.video.writer import write_video
 from keenwatch_client import Frame, Results
 from keenwatch_client.frames import to_ipc
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
-# Raw margins, so that a frame of level x scores x, and no answer is reused.
-PLAIN = {"calibration": {"raw_for": "all"}, "window": {"reuse_s": 0}, "review": {"second_look": True}, "glance": None}
+RAW = {"calibration": {"raw_for": "all"}, "window": {"reuse_s": 0}, "review": {"second_look": True}, "glance": None}
+"""For tests of exact margins and of the second look: level x scores exactly x, and every window is asked about."""
+_CPU = load_profile("cpu")
 
 
 def picture(level, seed=0):
@@ -24,6 +30,10 @@ def picture(level, seed=0):
     image[..., 0] = round(128 + 20 * level)
     image[..., 1] = np.random.default_rng(seed).integers(0, 256, (16, 16)).repeat(4, 0).repeat(4, 1)
     return image
+
+
+def level_of(image):
+    return (image[..., 0].mean() - 128) / 20
 
 
 def pictures(levels, fps=2):
@@ -44,14 +54,20 @@ class ScriptedEngine:
         self.info = ModelInfo("scripted", "scripted", "cpu", "float32", box_units, 8)
         self.bias, self.reply = bias, reply
         self.encoded, self.questions, self.prompts = [], [], []
+        self.glanced, self.baselines = [], {}
         self.may_answer, self.may_generate = asyncio.Event(), asyncio.Event()
         self.may_answer.set()
         self.may_generate.set()
 
+    async def glance(self, images, priority):
+        """Stands for the image-text model's work, so that an engine can take time over it."""
+        self.glanced.append(len(images))
+        await asyncio.sleep(0)
+
     async def encode(self, image, priority):
         self.encoded.append(image)
         await asyncio.sleep(0)
-        return Embedding(np.full((64, 1), (image[..., 0].mean() - 128) / 20, np.float32), 8, 8)
+        return Embedding(np.full((64, 1), level_of(image), np.float32), 8, 8)
 
     def prefix(self, images, priority):
         return _Prefix(self, float(images[-1].tokens.mean()) if images else 0.0)
@@ -70,22 +86,50 @@ class _Prefix:
         self.engine.questions += questions
         await asyncio.sleep(0)
         await self.engine.may_answer.wait()
-        return [
-            np.array([self.level + self.engine.bias(q.text), *[0] * (len(q.answers) - 1)], np.float32)
-            for q in questions
-        ]
+        return [np.array([self._margin(q), *[0] * (len(q.answers) - 1)], np.float32) for q in questions]
+
+    def _margin(self, question):
+        return _raw(
+            self.level + self.engine.bias(question.text), self.engine.baselines.get(baseline_key([question], 1))
+        )
 
 
-def scripted_loader(engine, matcher=None):
-    return Loader(lambda name: engine, lambda tier: matcher)
+class ScriptedMatcher:
+    """Its margin is a picture's level plus `bias`, and its embedding follows the picture's texture."""
+
+    def __init__(self, engine, tier, bias=0):
+        self._engine, self._tier, self._bias = engine, tier, bias
+        self._baseline = known_baselines(tier.model).get(phrases_key(tier))
+
+    async def match(self, images, priority):
+        await self._engine.glance(images, priority)
+        alarming, ordinary = len(self._tier.alarming), len(self._tier.ordinary)
+        margins = [_raw(level_of(image) + self._bias, self._baseline) + np.log(ordinary / alarming) for image in images]
+        logits = [([margin] * alarming + [0] * ordinary) * len(self._tier.wordings) for margin in margins]
+        textures = np.array([Image.fromarray(image[..., 1]).resize((16, 16)) for image in images], np.float32) - 127.5
+        vectors = textures.reshape(len(images), -1)
+        return Matched(np.array(logits, np.float32), vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
-def service(engine=None, profile="cpu", tuning=None, plain=True, matcher=None, **options):
-    engine = engine or ScriptedEngine()
-    tuning = merged(PLAIN if plain else {"glance": None}, tuning or {}, remove=False)
-    settings = load_settings(profile=profile, model="scripted", tuning=tuning, **options)
+def _raw(level, baseline):
+    """The raw margin that a shipped baseline calibrates to `level`."""
+    return baseline.centre + (level + _CPU.calibration.threshold) * baseline.spread if baseline else level
+
+
+def scripted_loader(engine, glance_bias=0):
+    def load(name):
+        engine.baselines = known_baselines(name)
+        return engine
+
+    return Loader(load, lambda tier: ScriptedMatcher(engine, tier, glance_bias))
+
+
+def service(engine=None, profile="cpu", tuning=None, raw=False, glance_bias=0, **options):
+    if raw:
+        tuning, options = merged(RAW, tuning or {}, remove=False), {"model": "scripted", **options}
+    settings = load_settings(profile=profile, tuning=tuning, **options)
     resolved = settings.resolved_profile()
-    return Service(settings, resolved, local_stages(resolved, scripted_loader(engine, matcher)))
+    return Service(settings, resolved, local_stages(resolved, scripted_loader(engine or ScriptedEngine(), glance_bias)))
 
 
 def push(host, images, fps=2, **options):

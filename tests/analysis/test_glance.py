@@ -9,26 +9,13 @@ from keenwatch.config.camera import Camera
 from keenwatch.config.loading import load_profile
 from keenwatch.core.errors import InputError
 from keenwatch.core.methods.phrases import phrase_margin
-from keenwatch.models.engine import Matched
 from scripted import ScriptedEngine, picture, push, service, video, watch
 
 GLANCE = {"model": "scripted", "gate": -1, "wordings": ["{phrase}"], "alarming": ["bad"], "ordinary": ["fine"]}
 
 
-class ScriptedMatcher:
-    """Its margin is a picture's level plus `bias`."""
-
-    def __init__(self, bias=0):
-        self.bias, self.shown = bias, []
-
-    async def match(self, pictures, priority):
-        self.shown.append(len(pictures))
-        logits = np.array([[(picture[..., 0].mean() - 128) / 20 + self.bias, 0] for picture in pictures], np.float32)
-        return Matched(logits, np.ones((len(pictures), 1), np.float32))
-
-
-def glancing(engine, matcher, **options):
-    return service(engine, tuning={"glance": GLANCE}, matcher=matcher, **options)
+def glancing(engine, bias=0, **options):
+    return service(engine, tuning={"glance": GLANCE}, raw=True, glance_bias=bias, **options)
 
 
 def test_the_margin_is_the_log_odds_of_any_alarming_phrase():
@@ -37,51 +24,51 @@ def test_the_margin_is_the_log_odds_of_any_alarming_phrase():
 
 
 async def test_a_plainly_ordinary_window_costs_a_glance_and_no_more():
-    engine, matcher = ScriptedEngine(), ScriptedMatcher()
-    results = await watch(glancing(engine, matcher), [-3, -2.5])
+    engine = ScriptedEngine()
+    results = await watch(glancing(engine), [-3, -2.5])
     assert [dict(decision.margins) for decision in results.decisions] == [{"glance": -3}, {"glance": -2.5}]
     assert [decision.score for decision in results.decisions] == [-3, -2.5]
-    assert (matcher.shown, engine.encoded, engine.questions) == ([2, 2], [], [])
+    assert (engine.glanced, engine.encoded, engine.questions) == ([2, 2], [], [])
 
 
 async def test_a_doubtful_window_is_asked_about_and_both_count_alike():
-    results = await watch(glancing(ScriptedEngine(lambda _: 2), ScriptedMatcher()), [-0.5], scores_only=True)
+    results = await watch(glancing(ScriptedEngine(lambda _: 2)), [-0.5], scores_only=True)
     assert results.decisions[0].score == pytest.approx((-0.5 + 1.5) / 2)
     assert len(results.incidents) == 1
 
 
 async def test_the_questions_go_on_for_as_long_as_an_incident_is_open():
-    results = await watch(glancing(ScriptedEngine(), ScriptedMatcher()), [3, -3, -3, -3, -3])
+    results = await watch(glancing(ScriptedEngine()), [3, -3, -3, -3, -3])
     assert ["q2" in decision.margins for decision in results.decisions] == [True, True, True, False, False]
     assert results.incidents[0].description
 
 
 async def test_a_sharp_rise_under_the_gate_is_asked_about():
-    results = await watch(glancing(ScriptedEngine(), ScriptedMatcher()), [-5, -5, -3, -3])
+    results = await watch(glancing(ScriptedEngine()), [-5, -5, -3, -3])
     assert ["q2" in decision.margins for decision in results.decisions] == [False, False, True, False]
 
 
 async def test_a_hazard_that_the_glance_cannot_see_is_found_at_the_next_routine_question():
-    results = await watch(glancing(ScriptedEngine(lambda _: 9), ScriptedMatcher()), [-3] * 32, scores_only=True)
+    results = await watch(glancing(ScriptedEngine(lambda _: 9)), [-3] * 32, scores_only=True)
     (incident,) = results.incidents
     assert 2 < incident.opened_s <= 62
 
 
 async def test_a_rule_is_asked_and_reviewed_whatever_the_glance_says():
-    host = glancing(ScriptedEngine(), ScriptedMatcher(bias=-9), rules={"fence": "someone climbs the fence"})
+    host = glancing(ScriptedEngine(), bias=-9, rules={"fence": "someone climbs the fence"})
     results = await watch(host, [-0.2, 0.2])
     assert [set(decision.margins) for decision in results.decisions] == [{"glance", "fence"}] * 2
     assert [(incident.rule, bool(incident.description)) for incident in results.incidents] == [("fence", True)]
 
 
 async def test_sensitivity_moves_the_gate():
-    results = await watch(glancing(ScriptedEngine(), ScriptedMatcher(), sensitivity=1.5), [-2], scores_only=True)
+    results = await watch(glancing(ScriptedEngine(), sensitivity=1.5), [-2], scores_only=True)
     assert "q2" in results.decisions[0].margins
 
 
 async def test_new_phrases_alarm_on_nothing_at_first_and_can_be_calibrated(tmp_path):
-    host = glancing(ScriptedEngine(), ScriptedMatcher(bias=50), plain=False)
-    assert not (await watch(host, [0, 0])).incidents
+    host = service(tuning={"glance": GLANCE}, glance_bias=50)
+    assert not (await watch(host, [-1, -1])).incidents
     calibration = await learn_calibration([video(tmp_path / "v.mp4", [0, 0])], host.profile, Camera(), host.stages)
     assert calibration.baselines[phrases_key(host.profile.glance)].centre == pytest.approx(50, abs=0.2)
 
@@ -99,6 +86,6 @@ def test_a_rule_cannot_take_its_column():
 async def test_a_still_scene_gets_the_routine_questions_once():
     tuning = {"glance": GLANCE | {"ask_every_s": 4}, "window": {"reuse_s": 20}}
     engine = ScriptedEngine()
-    host = service(engine, tuning=tuning, matcher=ScriptedMatcher())
+    host = service(engine, tuning=tuning, raw=True)
     assert sum([event.HasField("decision") async for event in push(host, [picture(-3)] * 60)]) == 15
     assert len(engine.encoded) == 1

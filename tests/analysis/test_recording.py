@@ -60,7 +60,7 @@ async def test_scores_only_generates_nothing(tmp_path):
 @pytest.mark.parametrize(("level", "refined"), [(0, 0.88), (2, 0.88), (-2, 0.12)])
 async def test_only_a_doubtful_recording_is_scored_again_and_its_decisions_stay(tmp_path, level, refined):
     engine = captioner(lambda text: 2 * (HINT in text))
-    table = (await analyze(service(engine), video(tmp_path / "v.mp4", [level] * 3))).decisions_arrow()
+    table = (await analyze(service(engine, raw=True), video(tmp_path / "v.mp4", [level] * 3))).decisions_arrow()
     assert table["score"].to_pylist() == pytest.approx([level] * 3, abs=0.15)
     assert table["refined_score"].to_pylist() == pytest.approx([refined] * 3, abs=0.03)
 

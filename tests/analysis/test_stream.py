@@ -33,7 +33,7 @@ levels = st.lists(st.integers(-4, 4), min_size=1, max_size=5)
 @given(past=levels, future=levels, other=levels)
 def test_later_frames_change_no_earlier_decision(profile, past, future, other):
     def decisions(rest):
-        results = asyncio.run(watch(service(profile=profile, plain=False), past + rest))
+        results = asyncio.run(watch(service(profile=profile), past + rest))
         return [decision for decision in results.decisions if decision.end_s <= 2 * len(past)]
 
     assert decisions(future) == decisions(other)
@@ -82,13 +82,13 @@ async def test_an_incident_is_reviewed_however_many_windows_are_dropped_after_it
 
 async def test_a_strong_incident_is_confirmed_without_a_second_look():
     engine = hinted(-5)
-    assert spans(await watch(service(engine), [-3, 3, -3])) == [(2, 4, "confirmed")]
+    assert spans(await watch(service(engine, raw=True), [-3, 3, -3])) == [(2, 4, "confirmed")]
     assert not any(HINT in question.text for question in engine.questions)
 
 
 @pytest.mark.parametrize(("shift", "verdict"), [(1, "confirmed"), (-1, "dismissed")])
 async def test_a_doubtful_incident_is_scored_again_with_its_tags(shift, verdict):
-    results = await watch(service(hinted(shift)), [-3, 0.1, -3])
+    results = await watch(service(hinted(shift), raw=True), [-3, 0.1, -3])
     assert spans(results) == [(2, 4, verdict)]
     assert results.decisions[1].score == pytest.approx(0.1)
     assert bool(results.incidents[0].description) == (verdict == "confirmed")
@@ -100,15 +100,15 @@ async def test_without_a_second_look_nothing_is_dismissed():
 
 
 async def test_a_dismissed_incident_that_grows_is_confirmed():
-    results = await watch(service(hinted(-1)), [0.1] * 8 + [4] * 5)
+    results = await watch(service(hinted(-1), raw=True), [0.1] * 8 + [1.2] * 5)
     assert spans(results) == [(0, 26, "confirmed")]
 
 
 async def test_a_near_miss_can_open_an_incident_but_not_too_often():
     near = [-3, -0.1, -0.1, -3, -3, -3]
-    assert spans(await watch(service(hinted(1)), near * 2)) == [(2, 6, "confirmed")]
-    assert spans(await watch(service(hinted(0)), near)) == []
-    assert spans(await watch(service(hinted(1)), [-3, -0.4, -0.4, -3])) == []
+    assert spans(await watch(service(hinted(1), raw=True), near * 2)) == [(2, 6, "confirmed")]
+    assert spans(await watch(service(hinted(0), raw=True), near)) == []
+    assert spans(await watch(service(hinted(1), raw=True), [-3, -0.4, -0.4, -3])) == []
 
 
 async def test_a_stalled_describer_delays_no_decision_and_no_alarm():
@@ -129,25 +129,25 @@ async def test_a_failing_describer_loses_no_incident():
 
 
 async def test_an_unknown_model_does_not_alarm_on_everything():
-    results = await watch(service(ScriptedEngine(lambda _: 9), plain=False), [0, 0.3, 0, 3, 0, 0])
+    results = await watch(service(ScriptedEngine(lambda _: 9), model="unknown"), [-2, -1.7, -2, 3, -2, -2])
     assert [span[:2] for span in spans(results)] == [(6, 8)]
 
 
 async def test_a_lasting_hazard_is_never_learnt_as_normal():
-    creeping = [0] * 5 + [*np.linspace(0, 3, 200)] + [3] * 300
-    (incident,) = (await watch(service(plain=False), creeping, scores_only=True)).incidents
+    creeping = [-1] * 5 + [*np.linspace(-1, 3, 200)] + [3] * 300
+    (incident,) = (await watch(service(), creeping, scores_only=True)).incidents
     assert incident.start_s < 410 and incident.end_s == 2 * len(creeping)
 
 
 async def test_sensitivity_moves_the_threshold():
     assert (await watch(service(), [-1], sensitivity=1.5)).decisions[0].score == pytest.approx(0.5)
-    assert (await watch(service(plain=False), [0], sensitivity=1)).decisions[0].score == pytest.approx(-0.1)
+    assert (await watch(service(raw=True), [-1], sensitivity=1)).decisions[0].score == pytest.approx(0)
 
 
 async def test_a_rule_has_its_own_margin_and_incidents():
     engine = ScriptedEngine(lambda text: 4 * ("climbs the {fence}" in text))
     rules = [pb.Rule(name="fence", text="someone climbs the {fence}")]
-    results = await watch(service(engine), [-6, -3, -6, -6], rules=rules, context="A depot")
+    results = await watch(service(engine, raw=True), [-6, -3, -6, -6], rules=rules, context="A depot")
     assert results.decisions_arrow()["fence"].to_pylist() == pytest.approx([-2, 1, -2, -2])
     assert [(i.rule, i.start_s, [*i.tags]) for i in results.incidents] == [("fence", 2, ["someone climbs the {fence}"])]
     assert engine.questions[0].text.startswith("A depot. ")
@@ -162,8 +162,8 @@ async def test_an_ignored_region_reaches_no_model():
 
 async def test_a_still_scene_reuses_its_answer_until_it_changes_or_the_answer_expires():
     still = [picture(-3 if index < 54 else 3) for index in range(60)]
-    results = Results([e async for e in push(service(tuning={"window": {"reuse_s": 20}}), still, scores_only=True)])
-    assert [d.end_s for d in results.decisions if d.status == pb.Decision.STATUS_SCORED] == [2, 22, 28]
+    results = Results([e async for e in push(service(), still, scores_only=True)])
+    assert [d.end_s for d in results.decisions if d.status == pb.Decision.STATUS_SCORED] == [2, 22, 28, 30]
     assert results.incidents[0].start_s == 26
 
 
@@ -181,7 +181,8 @@ def test_the_caption_scorer_refuses_a_live_stream():
 
 @pytest.mark.parametrize(("seed", "alarms"), [(0, 0), (1, 1)], ids=["the same scene", "another scene"])
 async def test_a_change_of_light_raises_no_alarm(seed, alarms):
-    lit = picture(2, seed)
+    lit = picture(0.8, seed)
     lit[..., 2] = 200
-    frames = [picture(0)] * 8 + [lit] * 12
-    assert len(Results([e async for e in push(service(plain=False), frames, scores_only=True)]).incidents) == alarms
+    frames = [picture(-1)] * 8 + [lit] * 12
+    host = service(tuning={"glance": None})  # Only the questions are moved by light.
+    assert len(Results([e async for e in push(host, frames, scores_only=True)]).incidents) == alarms

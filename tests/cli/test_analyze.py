@@ -12,17 +12,16 @@ import pytest
 from typer.testing import CliRunner
 
 from keenwatch.cli.main import app
-from keenwatch.models import loading
+from keenwatch.stages import building
 from keenwatch.video.writer import write_video
-from scripted import PLAIN, ScriptedEngine, pictures, video
+from scripted import ScriptedEngine, pictures, scripted_loader, video
 
 
 @pytest.fixture
 def engine(monkeypatch, tmp_path):
     engine = ScriptedEngine()
-    monkeypatch.setattr(loading, "load_engine", lambda *_, **__: engine)
+    monkeypatch.setattr(building, "loader", lambda *_: scripted_loader(engine))
     monkeypatch.setenv("KEENWATCH_PROFILE", "cpu")
-    monkeypatch.setenv("KEENWATCH_TUNING", json.dumps(PLAIN))
     monkeypatch.chdir(tmp_path)
     terminate = signal.getsignal(signal.SIGTERM)
     yield engine
@@ -128,21 +127,21 @@ def test_a_disk_that_fills_up_leaves_the_finished_results_and_the_run_goes_on_la
 def test_ctrl_c_keeps_what_was_finished_and_a_second_run_goes_on(engine, tmp_path):
     for name in ("a.mp4", "deep/b.MP4", "deep/c.mkv"):
         video(tmp_path / "in" / name, [-3] * 4)
-    encode = engine.encode
+    glance = engine.glance
 
     async def interrupt_during_the_second_video(*arguments):
-        if len(engine.encoded) == 6:
+        if len(engine.glanced) == 6:
             os.kill(os.getpid(), signal.SIGINT)
-        return await encode(*arguments)
+        return await glance(*arguments)
 
-    engine.encode = interrupt_during_the_second_video
+    engine.glance = interrupt_during_the_second_video
     assert run("analyze", "in", "--out", "out").exit_code == 130
     assert table("videos")["stream"].to_pylist() == ["in/a.mp4"]
     assert table("decisions")["stream"].to_pylist()[:5] == ["in/a.mp4"] * 4 + ["in/deep/b.MP4"]
 
-    engine.encode, engine.encoded = encode, []
+    engine.glance, engine.glanced = glance, []
     assert run("analyze", "in", "--out", "out").exit_code == 0
-    assert (len(engine.encoded), len(table("videos")), len(table("decisions"))) == (8, 3, 12)
+    assert (len(engine.glanced), len(table("videos")), len(table("decisions"))) == (8, 3, 12)
 
 
 def test_a_changed_file_or_setting_is_analysed_again(engine, tmp_path):

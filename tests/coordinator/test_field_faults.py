@@ -20,7 +20,7 @@ import pytest
 from PIL import Image
 
 from cameras import ALARMING, CALM, HttpCamera, Publisher, jpeg_part
-from hosted import assert_tiled, eventually, hosted, level_of, refusal
+from hosted import assert_tiled, eventually, hosted, refusal
 from keenwatch.config.settings import Live
 from keenwatch.core.errors import InputError
 from keenwatch.video.camera import read_camera
@@ -28,7 +28,7 @@ from keenwatch.video.pictures import to_jpeg
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 from peers import Site, Subscriber
 from processes import free_port
-from scripted import ScriptedEngine, picture, video
+from scripted import ScriptedEngine, level_of, picture, video
 
 Status = pb.Decision
 

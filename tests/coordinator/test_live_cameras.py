@@ -9,12 +9,12 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from cameras import ALARMING, CALM, HttpCamera, Publisher
-from hosted import eventually, frames_of, hosted, level_of, refusal
+from hosted import eventually, frames_of, hosted, refusal
 from keenwatch.cli.main import app
 from keenwatch.store import cameras
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 from processes import free_port
-from scripted import ScriptedEngine
+from scripted import ScriptedEngine, level_of
 
 
 def nowhere(path="live"):
@@ -82,13 +82,13 @@ async def test_a_taken_or_unknown_name_is_refused(host):
 async def test_a_restart_resumes_the_camera_with_its_baseline_and_records_the_gap(tmp_path, monkeypatch):
     monkeypatch.setattr("keenwatch.coordinator.camera_supervisor._SAVE_EVERY_S", 0)
     with HttpCamera() as camera:
-        async with hosted(tmp_path, plain=False, tuning={"window": {"reuse_s": 0}}) as host:
+        async with hosted(tmp_path, model="unknown", tuning={"window": {"reuse_s": 0}}) as host:
             await host.client.add_camera("door", camera.url)
             await host.scored(3)
-            assert await host.system.store.database.read(cameras.learned, "door", "scripted")
+            assert await host.system.store.database.read(cameras.learned, "door", "unknown")
         # A camera with no baseline would take its first picture for ordinary.
         camera.scene.level, stopped_s = ALARMING, time.time()
-        async with hosted(tmp_path, plain=False) as host:
+        async with hosted(tmp_path, model="unknown") as host:
             (opened,), (gap,) = await host.logged("incident", change="opened"), await host.log("gap")
     assert gap["start_s"] <= stopped_s + 1 and stopped_s <= gap["end_s"] == opened["start_s"]
 

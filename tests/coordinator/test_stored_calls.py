@@ -5,11 +5,11 @@ import asyncio
 import fsspec
 import pytest
 
-from hosted import eventually, frames_of, hosted, level_of, refusal
+from hosted import eventually, frames_of, hosted, refusal
 from keenwatch.config.settings import load_settings
 from keenwatch_client import Frame
 from peers import Subscriber
-from scripted import pictures, video
+from scripted import level_of, pictures, video
 
 LEVELS = [-3, -3, -3, 3, 3, -3, -3, -3]
 

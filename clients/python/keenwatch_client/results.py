@@ -85,7 +85,7 @@ class Results:
             **{name: [row.margins.get(name) for row in rows] for name in names},
             "score": [row.score if has_score(row) else None for row in rows],
             "probability": [row.probability if has_score(row) else None for row in rows],
-            "refined_score": refined or [None] * len(rows),
+            "refined_score": [refined[index] if refined and has_score(row) else None for index, row in enumerate(rows)],
         }
         columns = {
             "stream": pa.array([self.stream] * len(rows), pa.string()),

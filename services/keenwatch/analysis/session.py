@@ -16,7 +16,8 @@ from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.scoring.scorer import Scorer
 from keenwatch.analysis.sink import Sink
 from keenwatch.analysis.spec import StreamSpec
-from keenwatch.analysis.windows import Window, WindowCutter
+from keenwatch.analysis.windows import WindowCutter
+from keenwatch.core.marks import Mark
 from keenwatch.core.methods.scene import HealthMonitor
 from keenwatch.core.priorities import Priority
 from keenwatch.core.stream_state import StreamState
@@ -41,7 +42,6 @@ class Session:
         self._on_event: Callable[[Event], None] = lambda _: None
 
     def snapshot(self) -> StreamState:
-        opened = [(channel.incident, channel.progress) for channel in self._channels if channel.incident]
         return StreamState(
             basis=self.spec.basis,
             decided_s=self._decided_s,
@@ -49,9 +49,20 @@ class Session:
             health=self._health.state,
             see=self._scorer.see,
             learned=self._scorer.learned,
-            incidents=tuple(incident.copy() for incident, _ in opened),
-            progress={incident.id: progress for incident, progress in opened},
+            memory=self._scorer.memory,
+            marks=self._scorer.marks,
+            incidents=tuple(channel.incident.copy() for channel in self._channels if channel.incident),
+            channels={channel.rule: state for channel in self._channels if (state := channel.state)},
         )
+
+    def use_marks(self, marks: Sequence[Mark]) -> None:
+        """They take the place of the earlier ones, from the next window on."""
+        self._scorer.marks = tuple(marks)
+
+    def end_as_false(self, incident_id: str) -> None:
+        """A person has called the incident a false alarm. If it is open, it ends at the next decision."""
+        for channel in self._channels:
+            channel.end_as_false(incident_id)
 
     async def run(
         self,
@@ -87,27 +98,24 @@ class Session:
             async for sample in samples:
                 if state := self._health.step(sample.time_s, sample.thumbnail):
                     await self._emit(HealthChange(sample.time_s, state))
-                if (window := cutter.push(sample)) is None or window.end_s <= cut_s + TOLERANCE_S:
-                    continue
-                if window.start_s < cut_s + TOLERANCE_S:
-                    window = replace(window, start_s=cut_s)
-                elif cut_s > -math.inf:  # Those frames were lost between two owners.
-                    self._backlog.put(Unscored(cut_s, window.start_s, "gap"))
-                cut_s = window.end_s
-                if self._is_gap(window):
-                    self._backlog.put(Unscored(window.start_s, window.end_s, "gap"))
-                else:
+                window = cutter.push(sample)
+                if window and window.end_s > cut_s + TOLERANCE_S:
+                    if window.start_s < cut_s + TOLERANCE_S:
+                        window = replace(window, start_s=cut_s)
+                    elif cut_s > -math.inf:  # No picture came, or those that did were lost between two owners.
+                        self._backlog.put(Unscored(cut_s, window.start_s, "gap"))
+                    cut_s = window.end_s
                     on_window(self._backlog.put(window))
-                await self._backlog.room()
+                    await self._backlog.room()
+                elif sample.last and sample.time_s > cut_s + TOLERANCE_S:
+                    self._backlog.put(Unscored(cut_s, sample.time_s, "gap"))
         finally:
             self._backlog.close()
 
-    def _is_gap(self, window: Window) -> bool:
-        return not self.spec.mode.can_wait and window.interval[0].frame == window.interval[-1].frame
-
     async def _pass_over(self, unscored: Unscored) -> None:
         self._decided_s = unscored.end_s
-        await self._emit(unscored)
+        gap_s = unscored.end_s - unscored.start_s if unscored.reason == "gap" else 0
+        await self._announce([unscored, *(outcome for channel in self._channels for outcome in channel.gap(gap_s))])
 
     async def _decide(self, turn: Turn) -> None:
         """Its trace starts when its newest frame arrived. It ends early, with no decision, if its ticket lapses."""

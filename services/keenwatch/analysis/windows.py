@@ -42,8 +42,14 @@ class Window:
         return replace(self, shown=tuple(map(fit, self.shown)), interval=tuple(map(fit, self.interval)))
 
     def looks_like(self, earlier: "Window") -> bool:
+        """Whether the language model would be shown the same scene."""
         pairs = zip(earlier.shown, self.shown, strict=True)
         return all(looks_the_same(then.thumbnail, now.thumbnail) for then, now in pairs)
+
+    def is_still_since(self, earlier: "Window") -> bool:
+        """Whether nothing differs in any sample of either. Each tier picks its own, and a short event is in few."""
+        samples = (*earlier.shown, *earlier.interval[1:], *self.shown, *self.interval[1:])
+        return all(looks_the_same(earlier.shown[-1].thumbnail, sample.thumbnail) for sample in samples)
 
     @property
     def is_relit(self) -> bool:
@@ -58,16 +64,30 @@ class WindowCutter:
         self._spacing = profile.sampling.ticks(profile.window.spacing_s)
         self._ring: deque[Sample] = deque(maxlen=self._spacing * self._frames + self._every + 1)
         self._previous: Sample | None = None
+        self._has_new_picture = self._in_gap = False
 
     def push(self, sample: Sample) -> Window | None:
-        self._ring.append(sample)
+        """Time in which no new picture came has no window."""
+        self._keep(sample)
         previous = self._previous = self._previous or sample
         if sample is previous or (sample.tick % self._every and not sample.last):
             return None
-        self._previous = sample
+        self._previous, has_new_picture, self._has_new_picture = sample, self._has_new_picture, False
+        # The last picture of a stream stands until the stream's end.
+        self._in_gap = not has_new_picture and (self._in_gap or not sample.last)
+        if self._in_gap:
+            return None
         # The final window ends off the grid. Its earlier frames stay on it, where they are already encoded.
         grid = math.gcd(self._every, self._spacing)
         ticks = [(sample.tick - back * self._spacing) // grid * grid for back in range(self._frames - 1, 0, -1)]
         earlier = [self._ring[max(0, tick - self._ring[0].tick)] for tick in ticks]
-        interval = tuple(kept for kept in self._ring if kept.tick >= previous.tick)
+        interval = (previous, *(kept for kept in self._ring if kept.tick > previous.tick))
         return Window(previous.time_s, sample.time_s, (*earlier, sample), interval)
+
+    def _keep(self, sample: Sample) -> None:
+        if not self._ring or sample.frame != self._ring[-1].frame:
+            if self._in_gap:  # What was there before the gap must not be scored after it.
+                for index, kept in enumerate(list(self._ring)):
+                    self._ring[index] = replace(sample, tick=kept.tick, time_s=kept.time_s, last=False)
+            self._has_new_picture, self._in_gap = True, False
+        self._ring.append(sample)

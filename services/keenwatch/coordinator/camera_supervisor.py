@@ -182,6 +182,7 @@ class CameraSupervisor:
     def _save_learned(self, spec: StreamSpec, state: StreamState) -> None:
         if state.learned and time.time() - self._saved_s > _SAVE_EVERY_S:
             self._saved_s = time.time()
-            values = {question: asdict(learned) for question, learned in state.learned.items()}
+            # The light may be another by the time that these are read.
+            values = {question: asdict(replace(learned, light=0)) for question, learned in state.learned.items()}
             url, model = self.camera.url, spec.profile.models.scoring
             self._store.journal.submit(cameras.save_learned, spec.name, url, model, values, lease=self.lease)

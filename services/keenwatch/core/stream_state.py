@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from keenwatch.core.incident import Incident
+from keenwatch.core.marks import Arrays, Mark
 from keenwatch.core.methods.calibration import Learned
+from keenwatch.core.methods.incidents import Episode, TrackerState
 from keenwatch.core.methods.scene import State
 from keenwatch.core.methods.see import SeeState
 
@@ -23,12 +25,15 @@ class Place:
 
 
 @dataclass(frozen=True)
-class IncidentProgress:
-    """How an open incident has gone on since it was last announced."""
+class ChannelState:
+    """Of one series of scores: the profile's own, or a rule's."""
 
-    end_s: float
-    peak: float
-    reviewed_surrogate: float
+    tracker: TrackerState
+    incident_id: str = ""
+    episode: Episode | None = None
+    """The open incident's times and peak, which go on changing after it is announced."""
+    reviewed: tuple[float, float] | None = None
+    """The mean probability and the peak score of the strongest stretch that a review was asked for."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +50,14 @@ class StreamState:
     see: SeeState = field(default_factory=SeeState)
     learned: Mapping[str, Learned] = field(default_factory=dict)
     """Baselines, by question."""
+    memory: Arrays = field(default_factory=dict)
+    """How the scene ordinarily looks."""
+    marks: tuple[Mark, ...] = ()
     incidents: tuple[Incident, ...] = ()
     """The open ones."""
-    progress: Mapping[str, IncidentProgress] = field(default_factory=dict)
-    """By incident."""
+    channels: Mapping[str, ChannelState] = field(default_factory=dict)
+    """By rule, for those that are not at rest."""
 
     def after_a_break(self) -> "StreamState":
         """Only what has been learned still holds."""
-        return StreamState(learned=self.learned)
+        return StreamState(learned=self.learned, memory=self.memory, marks=self.marks)

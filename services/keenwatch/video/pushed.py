@@ -13,6 +13,7 @@ from keenwatch.core.limits import MAX_GAP_S
 from keenwatch.video.pictures import Picture, check_size, decoded, fitted_size
 from keenwatch.video.pushed_rows import rows_of
 from keenwatch.video.reader import Frame
+from keenwatch.video.sampler import LONGEST_FRAME_S
 
 _LATEST_TIME_S = 1e11  # Far past epoch seconds, and short of epoch milliseconds.
 
@@ -44,7 +45,7 @@ class PushedFrames:
             raise InputError(f"time_s goes back from {self._last.time_s} to {time_s}")
         if gap > MAX_GAP_S:
             raise LimitError(f"a gap of {gap:.0f} s is past the limit of {MAX_GAP_S:.0f} s; start a new call")
-        return gap or self._last.duration_s
+        return min(gap, LONGEST_FRAME_S) or self._last.duration_s
 
 
 def _renderer(row: dict[str, Any]) -> Callable[[int], Picture]:

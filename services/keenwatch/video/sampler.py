@@ -12,6 +12,7 @@ from keenwatch.video.pictures import Picture, thumbnail
 from keenwatch.video.reader import Frame
 
 PAPER_FPS = 30
+LONGEST_FRAME_S = 2.0  # Frames further apart than this have a pause between them.
 TOLERANCE_S = 1e-3  # Matroska and FLV round timestamps to milliseconds.
 
 
@@ -28,6 +29,8 @@ class Sample:
     """When the frame that made this tick due reached this process, in seconds since 1970."""
     origin_s: float = 0
     """The time of the stream's first tick."""
+    age_s: float = 0
+    """How long its frame had been showing by then."""
     decoded_s: float = field(default_factory=time.time, compare=False)
 
     @cached_property
@@ -38,7 +41,8 @@ class Sample:
 class Sampler:
     """Gives each tick the latest frame at or before it.
 
-    With `by_frames`, ticks fall every `step_s * 30` frames whatever the frame rate, as in the papers.
+    With `by_frames`, ticks fall every `step_s * 30` frames whatever the frame rate, as in the papers. A pause
+    between two frames counts for as many frames as it would have held.
     """
 
     def __init__(self, step_s: float, render: Callable[[Frame], Picture], *, by_frames: bool = False) -> None:
@@ -60,11 +64,13 @@ class Sampler:
         if self._frame is None and not self._is_resumed:
             self._origin_s = frame.time_s
         self._arrived_s = frame.arrived_s
-        position = (self._index + 1) / PAPER_FPS if self._by_frames else frame.time_s - self._origin_s
+        pause_s = frame.time_s - self._frame.time_s if self._frame else 0
+        index = self._index + (round(pause_s * PAPER_FPS) if pause_s > LONGEST_FRAME_S else 1)
+        position = index / PAPER_FPS if self._by_frames else frame.time_s - self._origin_s
         if self._frame is None:  # After `resume`, the frames for the first ticks may never come.
             self._tick = max(self._tick, math.ceil((position - TOLERANCE_S) / self._step_s))
         yield from self._ticks_before(position - TOLERANCE_S)
-        self._frame, self._picture, self._index = frame, None, self._index + 1
+        self._frame, self._picture, self._index = frame, None, index
         yield from self._ticks_before(position + TOLERANCE_S)
 
     def finish(self) -> Iterator[Sample]:
@@ -83,7 +89,10 @@ class Sampler:
 
     def _ticks_before(self, position: float) -> Iterator[Sample]:
         while self._frame is not None and self._tick * self._step_s < position:
-            time_s = self._frame.time_s if self._by_frames else self._origin_s + self._tick * self._step_s
+            time_s = self._origin_s + self._tick * self._step_s
+            if self._by_frames:
+                paused_s = self._tick * self._step_s - self._index / PAPER_FPS
+                time_s = self._frame.time_s + (paused_s if paused_s > 1 / PAPER_FPS - TOLERANCE_S else 0)
             yield self._sample(self._frame, time_s)
 
     def _sample(self, frame: Frame, time_s: float, *, last: bool = False) -> Sample:
@@ -92,6 +101,8 @@ class Sampler:
             self._thumbnail = thumbnail(self._picture)
         self._tick += 1
         tick, time_s = self._tick - 1, round(time_s, 6)
-        sample = Sample(tick, time_s, frame.sequence, self._picture, last, self._arrived_s, self._origin_s)
+        sample = Sample(
+            tick, time_s, frame.sequence, self._picture, last, self._arrived_s, self._origin_s, time_s - frame.time_s
+        )
         vars(sample)["thumbnail"] = self._thumbnail  # Made once for each picture, and here in the decoding thread.
         return sample

@@ -7,12 +7,12 @@ import time
 import pytest
 
 from cameras import ALARMING, CALM, HttpCamera
-from hosted import assert_tiled, eventually, frames_of, hosted_apart, level_of, refusal, together
+from hosted import assert_tiled, eventually, frames_of, hosted_apart, refusal, together
 from keenwatch.core.errors import StoreError
 from keenwatch.store import cameras, leases, members
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 from peers import Subscriber
-from scripted import ScriptedEngine
+from scripted import ScriptedEngine, level_of
 
 NOWHERE = "rtsp://127.0.0.1:1/"
 # With these constants SEE lifts a weak decision to the level of those before it, so lost state shows.

@@ -9,14 +9,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from hosted import QUICK, assert_tiled, level_of
+from hosted import QUICK, assert_tiled
 from keenwatch.coordinator.placement import Placement
 from keenwatch.core.priorities import Priority
 from keenwatch.models import scheduler
 from keenwatch_client import Frame, Results
 from keenwatch_client.frames import to_ipc
 from keenwatch_client.v1 import keenwatch_pb2 as pb
-from scripted import ScriptedEngine, picture, service
+from scripted import ScriptedEngine, level_of, picture, service
 
 Status = pb.Decision
 FPS, SECONDS = 8, 4
@@ -30,11 +30,11 @@ class ScheduledEngine(ScriptedEngine):
         self.scheduler, self.priorities = scheduler.Scheduler(), Counter()
         self._step_s, self._alarming_s = step_s, alarming_s or step_s
 
-    async def encode(self, image, priority):
+    async def glance(self, images, priority):
         self.priorities[priority] += 1
-        step_s = self._alarming_s if level_of(image) > 0 else self._step_s
+        step_s = self._alarming_s if level_of(images[-1]) > 0 else self._step_s
         await self.scheduler.run(priority, lambda _: [time.sleep(step_s)], None)
-        return await super().encode(image, priority)
+        await super().glance(images, priority)
 
 
 def slow_service(engine):
@@ -93,13 +93,13 @@ async def test_a_window_that_goes_stale_in_the_models_queue_gives_way_to_the_new
     found = await statuses(slow_service(engine), seconds=1, on_sent=threading.Timer(1.5, is_free.set).start, **options)
     await busy
     assert found == [Status.STATUS_DROPPED] * dropped + [Status.STATUS_SCORED] * (4 - dropped)
-    assert len(engine.encoded) == 4 - dropped
+    assert len(engine.glanced) == 4 - dropped
 
 
 async def test_streams_are_scored_though_every_window_goes_stale_behind_a_recordings_step():
     engine = ScheduledEngine(0.2)
     host = service(engine, tuning=QUICK["tuning"], live={"max_delay_s": 0.01})
-    recordings = [engine.encode(picture(0), Priority.RECORDING) for _ in range(25)]
+    recordings = [engine.glance([picture(0)], Priority.RECORDING) for _ in range(25)]
     first, second, *_ = await asyncio.gather(*(statuses(host, live=True) for _ in range(2)), *recordings)
     assert Status.STATUS_SCORED in first[:-1] and Status.STATUS_SCORED in second[:-1]
 

@@ -3,16 +3,18 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from keenwatch.analysis.events import IncidentChange
 from keenwatch.analysis.incidents.evidence import Evidence
 from keenwatch.analysis.scoring.scored import Scored
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.core.incident import Incident
-from keenwatch.core.methods.incidents import Episode, IncidentTracker
+from keenwatch.core.methods.incidents import Episode, IncidentTracker, TrackerState
 from keenwatch.core.methods.see import sigmoid
-from keenwatch.core.stream_state import IncidentProgress, StreamState
+from keenwatch.core.stream_state import ChannelState, StreamState
+
+_STRONGER = 1.0
 
 
 @dataclass(frozen=True)
@@ -28,39 +30,53 @@ Outcome = IncidentChange | ReviewRequest
 
 class Channel:
     def __init__(self, spec: StreamSpec, rule: str, state: StreamState) -> None:
-        self._rule = rule
+        self.rule = rule
         self._is_reviewed = not spec.scores_only
         self._settings, self._hold_s = spec.profile.review, spec.profile.incidents.hold_s
-        self._tracker = IncidentTracker(spec.profile.incidents)
+        left = state.channels.get(rule, ChannelState(TrackerState()))
+        self._tracker = IncidentTracker(spec.profile.incidents, left.tracker)
         self._recent: deque[Scored] = deque()
-        self._reviewed_surrogate = self._reviewed_s = self._now_s = 0.0
+        self._reviewed: tuple[float, float] | None = None
+        self._reviewed_s = self._now_s = 0.0
         self._last_opened_s = self._last_near_miss_s = -math.inf
-        self._finished = False
-        self.incident: Incident | None = None
+        self._finished = self._is_false = False
+        self.incident = next((incident.copy() for incident in state.incidents if incident.rule == rule), None)
         """The open one."""
-        for incident in state.incidents:
-            if incident.rule == rule:
-                self._resume(incident.copy(), state.progress.get(incident.id))
+        if self.incident:
+            self._resume(self.incident, left)
+        elif left.incident_id:  # A person ended it while the stream had no owner.
+            self._tracker.end_as_false()
 
     @property
-    def progress(self) -> IncidentProgress:
-        assert self.incident
-        return IncidentProgress(self.incident.episode.end_s, self.incident.episode.peak, self._reviewed_surrogate)
+    def state(self) -> ChannelState | None:
+        if self.incident:
+            return ChannelState(self._tracker.state, self.incident.id, replace(self.incident.episode), self._reviewed)
+        return ChannelState(self._tracker.state) if self._tracker.state.floor else None
 
     def step(self, scored: Scored) -> Iterator[Outcome]:
+        if self._is_false and self._tracker.end_as_false():
+            yield from self._close()
         self._now_s = scored.window.end_s
+        opened, closed = self._tracker.step(scored.window.start_s, self._now_s, scored.scores[self.rule])
+        if closed:
+            yield from self._close()
         self._recent.append(scored)
         while self._recent[0].window.end_s < self._kept_since_s:
             self._recent.popleft()
-        opened, closed = self._tracker.step(scored.window.start_s, self._now_s, scored.scores[self._rule])
         if opened:
-            yield self._open(Incident(opened, self._rule))
-        if closed:
-            yield from self._close()
-        elif self.incident is None:
+            self._recent = deque([scored])  # What came before is no part of this event.
+            yield self._open(Incident(opened, self.rule))
+        if self.incident is None:
             yield from self._near_miss()
         elif self._now_s - self._reviewed_s >= self._settings.stretch_s:
             yield from self._review_if_stronger(self.incident)
+
+    def gap(self, seconds: float) -> Iterator[Outcome]:
+        if self._tracker.gap(seconds):
+            yield from self._close()
+
+    def end_as_false(self, incident_id: str) -> None:
+        self._is_false |= self.incident is not None and self.incident.id == incident_id
 
     def finish(self) -> Iterator[Outcome]:
         self._finished = True
@@ -71,12 +87,12 @@ class Channel:
         """Makes an incident of a near miss that a `second` look has confirmed."""
         if first.end_s <= self._last_opened_s <= first.end_s + self._hold_s:
             return []  # The same event has raised an incident by itself meanwhile.
-        episode = Episode(first.start_s, first.end_s, self._now_s, second.peak.scores[self._rule])
-        incident = Incident(episode, self._rule, verdict="confirmed")
+        episode = Episode(first.start_s, first.end_s, self._now_s, second.peak.scores[self.rule])
+        incident = Incident(episode, self.rule, verdict="confirmed")
         if self.incident or self._finished or self._now_s >= first.end_s + self._hold_s:
             return [IncidentChange("opened", incident), IncidentChange("closed", incident)]
         self._tracker.open = episode
-        return [self._open(incident, second.surrogate)]
+        return [self._open(incident, second)]
 
     @property
     def _kept_since_s(self) -> float:
@@ -86,48 +102,50 @@ class Channel:
             return self._now_s - stretch_s
         return min(self._now_s - 2 * stretch_s - self._hold_s, self._reviewed_s)
 
-    def _resume(self, incident: Incident, progress: IncidentProgress | None) -> None:
-        episode = self._tracker.open = incident.episode
-        self.incident, self._last_opened_s, self._reviewed_s = incident, episode.opened_s, episode.start_s
-        if progress:
-            episode.end_s, episode.peak = progress.end_s, progress.peak
+    def _resume(self, incident: Incident, left: ChannelState) -> None:
+        if left.episode and left.incident_id == incident.id:
+            incident.episode = replace(left.episode)
             if incident.verdict != "unreviewed":  # Otherwise its review was lost with its owner.
-                self._reviewed_surrogate = progress.reviewed_surrogate
+                self._reviewed = left.reviewed
+        self._tracker.open = incident.episode
+        self._last_opened_s, self._reviewed_s = incident.episode.opened_s, incident.episode.start_s
 
-    def _open(self, incident: Incident, surrogate: float = 0.0) -> IncidentChange:
+    def _open(self, incident: Incident, reviewed: Evidence | None = None) -> IncidentChange:
         self.incident, self._last_opened_s = incident, self._now_s
-        self._reviewed_surrogate, self._reviewed_s = surrogate, incident.episode.start_s
+        self._reviewed, self._reviewed_s = reviewed.strength if reviewed else None, incident.episode.start_s
         return IncidentChange("opened", incident)
 
     def _close(self) -> Iterator[Outcome]:
         assert self.incident
-        incident, self.incident = self.incident, None
+        incident, self.incident, self._is_false = self.incident, None, False
         yield IncidentChange("closed", incident)
         yield from self._review_if_stronger(incident)
         self._recent.clear()
 
     def _evidence(self, kept: Sequence[Scored]) -> Evidence:
-        return Evidence.among(kept, self._rule, self._settings.stretch_s)
+        return Evidence.among(kept, self.rule, self._settings.stretch_s)
 
     def _review_if_stronger(self, incident: Incident) -> Iterator[ReviewRequest]:
         """For a new incident, or one that has become clearly stronger since its last review."""
         self._reviewed_s = self._now_s
         # The quiet tail that only keeps an incident open would dilute its surrogate.
-        alarming = [s.window.end_s for s in self._recent if s.scores[self._rule] > 0]
+        alarming = [s.window.end_s for s in self._recent if s.scores[self.rule] > 0]
         if not self._is_reviewed or not alarming:
             return
         evidence = self._evidence([s for s in self._recent if alarming[0] <= s.window.end_s <= alarming[-1]])
-        if evidence.surrogate > self._reviewed_surrogate + self._settings.stream_margin:
-            self._reviewed_surrogate = evidence.surrogate
+        (surrogate, peak), (known_surrogate, known_peak) = evidence.strength, self._reviewed or (0, 0)
+        # Probabilities flatten out near 1, where only the peak can still tell.
+        if surrogate > known_surrogate + self._settings.stream_margin or peak > known_peak + _STRONGER:
+            self._reviewed = max(surrogate, known_surrogate), max(peak, known_peak)
             yield ReviewRequest(self, evidence, incident)
 
     def _near_miss(self) -> Iterator[ReviewRequest]:
         due = self._now_s - self._last_near_miss_s >= self._settings.near_miss_every_s
-        if not (self._is_reviewed and self._settings.second_look and due):
+        if self._tracker.state.floor or not (self._is_reviewed and self._settings.second_look and due):
             return
         run: list[Scored] = []
         for scored in reversed(self._recent):
-            if sigmoid(scored.scores[self._rule]) < 0.5 - self._settings.stream_margin:
+            if sigmoid(scored.scores[self.rule]) < 0.5 - self._settings.stream_margin:
                 break
             run.insert(0, scored)
         if len(run) >= 2:

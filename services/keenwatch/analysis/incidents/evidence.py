@@ -46,6 +46,10 @@ class Evidence:
         """The mean probability."""
         return fmean(self.probabilities)
 
+    @property
+    def strength(self) -> tuple[float, float]:
+        return self.surrogate, self.peak.scores[self.rule]
+
     def shots(self, count: int) -> list[Shot]:
         return [
             Shot(

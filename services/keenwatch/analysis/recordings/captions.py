@@ -12,13 +12,14 @@ from keenwatch.analysis.session import Session
 from keenwatch.config.profile import Profile
 from keenwatch.core.priorities import Priority
 from keenwatch.stages.messages import RateRequest, Shot
-from keenwatch.video.sampler import Sample
+from keenwatch.video.sampler import LONGEST_FRAME_S, Sample
 
 
 @dataclass(frozen=True)
 class Clip:
     centre: Sample
     shown: tuple[Sample, ...]
+    """Empty where no new picture has come since the last clip's centre."""
 
     @property
     def moment_s(self) -> float:
@@ -34,6 +35,7 @@ class ClipCutter:
         self._grid = ticks(captions.grid_s) if captions.grid_s else 1
         self._ring: deque[Sample] = deque(maxlen=2 * (self._reach + self._grid) + 2)
         self._next_centre = 0
+        self._last_frame: int | None = None
 
     def push(self, sample: Sample) -> list[Clip]:
         """The clips whose last frame has now arrived."""
@@ -45,7 +47,11 @@ class ClipCutter:
             even = np.linspace(max(0, centre - self._reach), min(newest, centre + self._reach), self._frames)
             # On a shared grid, overlapping clips show the same frames, and each is encoded once.
             ticks = np.unique(np.minimum((even / self._grid).round().astype(int) * self._grid, newest))
-            clips.append(Clip(self._at(centre), tuple(map(self._at, ticks))))
+            middle = self._at(centre)
+            # Another picture that is only held over a pause says nothing about this time.
+            shown = [s for s in map(self._at, ticks) if s.age_s <= LONGEST_FRAME_S or s.frame == middle.frame]
+            clips.append(Clip(middle, () if middle.frame == self._last_frame else tuple(shown or [middle])))
+            self._last_frame = middle.frame
             self._next_centre += self._every
         return clips
 
@@ -54,7 +60,7 @@ class ClipCutter:
 
 
 async def caption_clips(session: Session, samples: AsyncIterator[Sample]) -> AsyncIterator[tuple[Clip, str]]:
-    """Each clip with its caption."""
+    """Each clip with its caption, which is empty for a gap."""
     profile = session.spec.profile
     cutter, size = ClipCutter(profile), profile.captions.batch
     shared = profile.models.describer in (None, profile.models.scoring)
@@ -64,12 +70,13 @@ async def caption_clips(session: Session, samples: AsyncIterator[Sample]) -> Asy
         while len(waiting) >= size or (waiting and sample.last):
             batch, waiting = waiting[:size], waiting[size:]
             requests = []
-            for clip in batch:
+            for clip in (clip for clip in batch if clip.shown):
                 images = await session.embeddings.of(clip.shown, Priority.RECORDING) if shared else ()
                 shots = [Shot(s.time_s, s.picture, image) for s, image in zip_longest(clip.shown, images)]
                 requests.append(show(session.spec, shots))
-            for clip, caption in zip(batch, await session.stages.describer.caption(requests), strict=True):
-                yield clip, caption
+            captions = iter(await session.stages.describer.caption(requests) if requests else ())
+            for clip in batch:
+                yield clip, next(captions) if clip.shown else ""
 
 
 async def rate_captions(session: Session, captions: Sequence[str], tags: Sequence[str] = ()) -> list[float]:

@@ -82,6 +82,7 @@ class Overview:
         starts, total = timeline.starts, timeline.end_s
         if self._by_frames:
             starts, total = [index * timeline.every_s for index in range(len(starts))], timeline.frames / PAPER_FPS
+            total = max(total, starts[-1] + 1 / PAPER_FPS)  # A time-lapse has more scores than its frames account for.
         length = stretch_length(starts[-1] if cut_short else total, self._settings.stretch_s)
         stretch = suspicious_stretch(starts, timeline.probabilities, total, length, cut_short=cut_short)
         start, end = np.interp([stretch.start, stretch.end], [*starts, total], [*timeline.starts, timeline.end_s])

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from keenwatch.analysis.events import Event, IncidentChange
+import numpy as np
+
+from keenwatch.analysis.events import Event, IncidentChange, Unscored
 from keenwatch.analysis.recordings.captions import caption_clips, rate_captions
 from keenwatch.analysis.recordings.overview import Overview, Timeline
 from keenwatch.analysis.recordings.rewind import Rewind
@@ -21,6 +23,8 @@ from keenwatch.core.threads import in_thread
 from keenwatch.models.tickets import QueueTicket, holding
 from keenwatch.video.reader import VideoFile
 from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+_SCORED = pb.Decision.STATUS_SCORED
 
 
 async def analyze_recording(session: Session, path: Path) -> None:
@@ -48,12 +52,16 @@ class _Tally:
         self._settled_by = "closed" if scores_only else "reviewed"
         self.rows: list[tuple[float, float, float]] = []
         """Each score's start, probability and end."""
+        self.gaps: list[int] = []
+        """For each gap, how many scores come before it."""
         self.strongest: Incident | None = None
         """Of the incidents that stand."""
 
     def add(self, event: Event) -> None:
         if isinstance(event, Scored):
             self.rows.append((event.window.start_s, sigmoid(event.score), event.window.end_s))
+        elif isinstance(event, Unscored):
+            self.gaps.append(len(self.rows))
         elif isinstance(event, IncidentChange) and event.change == self._settled_by and event.incident.stands:
             self.strongest = max(self.strongest or event.incident, event.incident, key=lambda each: each.episode.peak)
 
@@ -79,30 +87,40 @@ async def _by_propositions(session: Session, video: VideoFile, rewind: Rewind, p
         if found is None:
             overview.tags = ()  # They were only a hint for the second look; nothing abnormal was found.
         description = found.description if found else await overview.describe()
+    refined = np.insert(refined, tally.gaps, 0).tolist() if tally.gaps else refined
     return pb.Summary(abnormal=found is not None, tags=overview.tags, description=description, refined_scores=refined)
 
 
 async def _by_captions(session: Session, video: VideoFile, rewind: Rewind) -> pb.Summary:
     spec, sink = session.spec, session.sink
-    decisions, moments = [], []
+    decisions: list[pb.Decision] = []
+    moments = []
     async for clip, caption in caption_clips(session, file_samples(spec, video)):
         centre = clip.centre
-        moments.append(clip.moment_s)
-        decisions.append(pb.Decision(start_s=centre.time_s, sequence=centre.frame, caption=caption))
-        await sink.emit_message(progress=pb.Progress(time_s=centre.time_s, duration_s=video.declared_s or 0))
-    starts, captions = [d.start_s for d in decisions], [d.caption for d in decisions]
+        if clip.shown:
+            moments.append(clip.moment_s)
+            decisions.append(pb.Decision(start_s=centre.time_s, sequence=centre.frame, caption=caption, status=_SCORED))
+            await sink.emit_message(progress=pb.Progress(time_s=centre.time_s, duration_s=video.declared_s or 0))
+        elif decisions[-1].status == _SCORED:
+            decisions.append(pb.Decision(start_s=centre.time_s, status=pb.Decision.STATUS_GAP))
+    for decision, end_s in zip(decisions, [*(d.start_s for d in decisions[1:]), video.end_s], strict=True):
+        decision.end_s = end_s
+    scored = [decision for decision in decisions if decision.status == _SCORED]
+    starts, captions = [d.start_s for d in scored], [d.caption for d in scored]
     ratings = await rate_captions(session, captions)
     timeline = Timeline(starts, ratings, moments, spec.profile.captions.every_s, video.end_s, video.frames)
     overview = Overview(spec, session.stages, rewind, timeline)
-    refined = await overview.refine(partial(rate_captions, session, captions))
+    smoothed = await overview.refine(partial(rate_captions, session, captions))
+    for decision, rating, score in zip(scored, ratings, smoothed, strict=True):
+        decision.margins["rating"], decision.score, decision.probability = rating, score, score
 
-    tracker, episodes = IncidentTracker(spec.profile.incidents), []
-    for decision, end_s, rating, score in zip(decisions, [*starts[1:], video.end_s], ratings, refined, strict=True):
-        decision.end_s, decision.score, decision.probability = end_s, score, score
-        decision.margins["rating"], decision.status = rating, pb.Decision.STATUS_SCORED
+    tracker, episodes, refined = IncidentTracker(spec.profile.incidents), [], [d.score for d in decisions]
+    for decision in decisions:
         await sink.emit_message(decision=decision)
-        opened, _ = tracker.step(decision.start_s, end_s, logit(score))
-        episodes += [opened] if opened else []
+        if decision.status != _SCORED:
+            tracker.gap(decision.end_s - decision.start_s)
+        elif opened := tracker.step(decision.start_s, decision.end_s, logit(decision.score))[0]:
+            episodes.append(opened)
     for incident in map(Incident, episodes):
         await sink.emit(IncidentChange("opened", incident), IncidentChange("closed", incident))
         if not spec.scores_only:

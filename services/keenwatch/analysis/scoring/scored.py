@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keenwatch.analysis.windows import Window
+from keenwatch.core.marks import Arrays
 from keenwatch.core.methods.calibration import Scale
 from keenwatch.models.engine import Embedding
 
@@ -33,6 +34,12 @@ class Scored:
     scores: Mapping[str, float]
     """By channel: "" for the profile's own, and each rule under its name."""
     reused: bool = False
+    kind: str = ""
+    """What the window most looks like, if it is alarming."""
+    moment: Arrays = field(default_factory=dict)
+    """What a mark on this window's incident remembers of it."""
+    is_marked: bool = False
+    """Whether a mark has changed its score."""
 
     @property
     def score(self) -> float:

@@ -40,6 +40,7 @@ class Scorer:
         self._baselines = Baselines(spec, self._tiers, state.learned)
         self._scoring = Scoring(spec.profile.roles, spec.profile.see)
         self._scoring.see.resume(state.see)
+        self.memory, self.marks = state.memory, state.marks
         self._fresh: Scored | None = None
         """The last window that the models really saw."""
 
@@ -97,11 +98,11 @@ class Scorer:
         return Scored(look.window, readings, look.scales, margins, scores)
 
     def _standing_answer(self, window: Window) -> Scored | None:
-        """The last fresh answer, while the models would be shown the same scene. It expires, to catch a slow change."""
+        """The last fresh answer, while the scene stays still. It expires, to catch a slow change."""
         fresh = self._fresh
         if fresh is None or window.end_s - fresh.window.end_s >= self._spec.profile.window.reuse_s:
             return None
-        is_same = window.looks_like(fresh.window) and not any(tier.is_due(window) for tier in self._tiers)
+        is_same = window.is_still_since(fresh.window) and not any(tier.is_due(window) for tier in self._tiers)
         return fresh if is_same else None
 
 

@@ -52,7 +52,7 @@ propositions:
   fire: {question: "Is there fire or smoke?"}
 roles: {primary: [[q2], [fight, down, fire]], change: null, specialists: []}
 
-incidents: {sustain: -0.5}
+incidents: {sustain: -0.5, rise: 1.5}
 captions: {every_s: 4, frames: 3, span_s: 4, grid_s: 2, max_tokens: 32}
 review: {second_look: false, tag_frames: 1, box_frames: 1, describe_frames: 1, draw_boxes: false, describe_tokens: 40}
 

@@ -46,6 +46,8 @@ class Adaptation:
     down: float = 0.5
     light: float = 2.0
     """The most that a change of light may add, on top of `up`."""
+    fade: float = 0.25
+    """The share of that allowance that each decision takes back, of what the scene no longer needs."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Learned:
     spread: float
     mean: float
     weight: float
-    light: float
+    light: float = 0.0
 
 
 class RunningBaseline:
@@ -77,14 +79,20 @@ class RunningBaseline:
 
     def scale(self, threshold: float) -> Scale:
         """Measures spreads above `threshold`, which is itself in spreads above the camera's ordinary margin."""
+        start = self._start
+        return Scale(start.centre + self._light + (self._shift + threshold) * start.spread, start.spread)
+
+    @property
+    def _shift(self) -> float:
         start, limits = self._start, self._adaptation
-        shift = min(max((self._mean - start.centre) / start.spread, -limits.down), limits.up)
-        return Scale(start.centre + self._light + (shift + threshold) * start.spread, start.spread)
+        return min(max((self._mean - start.centre) / start.spread, -limits.down), limits.up)
 
     def learn(self, raw: float) -> None:
+        needed = max(raw - self._start.centre - self._shift * self._start.spread, 0)
+        self._light -= self._adaptation.fade * max(self._light - needed, 0)
         self._weight = min(self._weight + 1, self._adaptation.memory_decisions)
         self._mean += (raw - self._light - self._mean) / self._weight
 
     def relight(self, change: float) -> None:
-        """A switch of light has moved the raw margin by `change`. The switch back takes the allowance away again."""
+        """A switch of light has moved the raw margin by `change`. The allowance goes once the margin is back."""
         self._light = min(max(self._light + change, 0), self._adaptation.light * self._start.spread)

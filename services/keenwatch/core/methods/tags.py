@@ -11,9 +11,17 @@ _PREAMBLE = re.compile(
 _SEPARATOR = re.compile(r"[,;\n\[\]{}]|\.(?:\s|$)")
 _EDGES = re.compile(r"^(?:\W|\d+[.)](?!\d)|(?:and|or)\s)+|[^\w)]+$")
 _REFUSAL = re.compile(r"\b(?:sorry|as an ai|i (?:cannot|can't|can not|won't|am unable|apologi[sz]e)|i'm unable)\b")
+# A missing helmet is a finding. Only the lack of something wrong, or of anything at all, is a denial.
+_WRONG = (
+    r"(?:signs?|evidence|indicat\w+|suspic\w+|violen\w+|abnormal\w*|unusual|crim\w+|anomal\w+|illegal|danger\w*|threat\w*"
+    r"|activit\w+|actions?|behavio\w+|incidents?|events?|issues?|concerns?|problems?|any\w*|applicable|clear|obvious"
+    r"|apparent|specific|visible|fight\w*|theft|stealing|robbery|vandalism|assault|attack\w*|fire|smoke|weapons?"
+    r"|accidents?|crash\w*|collisions?|injur\w+|damage|harm\w*)\b"
+)
 _DENIAL = re.compile(
-    r"^(?:no|none|nothing|n/a|null|empty|normal)$"
-    r"|^(?:no|none|nothing|not|neither)[\s:](?!entry|parking|trespassing|smoking|helmet|hard hat)"
+    r"^(?:no|not|n/a|null|empty|normal)$|^(?:none|nothing|neither|no:)"
+    rf"|^not? (?:\w+ ){{0,2}}{_WRONG}(?! (?:vest|extinguisher|exit|alarm|detector|licen|plate|badge|helmet))"
+    r"|^no\b.*\b(?:observed|detected|found|present|seen|noted)$"
     r"|\b(?:is|are|was|were|shows?|contains?|see|has|with) (?:no|nothing)\s"
     r"(?:\w+ )?(?:signs?|evidence|suspicious|violen\w+|abnormal|unusual|crim\w+|anomal\w+)"
     r"|(?:\bnot|n't) (?:\w+ )?(?:observed|detected|visible|found|present|seen|see|show|contain|appear|suspicious)\b"
@@ -28,12 +36,13 @@ def parse_tags(answer: str, limit: int = 8) -> tuple[str, ...]:
     if _REFUSAL.search(text):
         return ()
     tags: dict[str, None] = {}
+    is_list = bool(re.search(r"""["']\s*,\s*["']""", text))
     for piece in _SEPARATOR.split(_PREAMBLE.sub("", text).replace("_", " ")):
         words = [word.strip("-") for word in _EDGES.sub("", piece.strip()).split()]
         phrase = " ".join(_without_loop([word for word in words if word]))
         if _DENIAL.search(phrase):
-            # What follows an opening denial continues it: "no fighting, theft, or vandalism".
-            if not tags:
+            # In prose, what follows an opening denial continues it: "no fighting, theft, or vandalism".
+            if not tags and not is_list:
                 return ()
         elif re.search(r"[^\W\d]", phrase) and phrase.count(" ") < _MAX_WORDS and len(phrase) <= _MAX_CHARACTERS:
             tags[phrase] = None
