@@ -54,7 +54,7 @@ class ScriptedEngine:
         self.info = ModelInfo("scripted", "scripted", "cpu", "float32", box_units, 8)
         self.bias, self.reply = bias, reply
         self.encoded, self.questions, self.prompts = [], [], []
-        self.glanced, self.baselines = [], {}
+        self.glanced, self.levels, self.baselines = [], [], {}
         self.may_answer, self.may_generate = asyncio.Event(), asyncio.Event()
         self.may_answer.set()
         self.may_generate.set()
@@ -62,6 +62,7 @@ class ScriptedEngine:
     async def glance(self, images, priority):
         """Stands for the image-text model's work, so that an engine can take time over it."""
         self.glanced.append(len(images))
+        self.levels.append(level_of(images[-1]))
         await asyncio.sleep(0)
 
     async def encode(self, image, priority):

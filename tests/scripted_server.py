@@ -44,7 +44,7 @@ class Timing:
 class WaitingEngine(ScriptedEngine):
     def __init__(self, timing):
         super().__init__()
-        self.encoded = self.questions = self.prompts = deque(maxlen=0)
+        self.glanced = self.levels = self.encoded = self.questions = self.prompts = deque(maxlen=0)
         self._timing = timing
 
     async def _after(self, seconds, priority, work, *arguments):

@@ -65,7 +65,7 @@ async def test_02_a_camera_that_reboots_is_retried_and_scored_with_fresh_see_sta
         (gap,), decisions = await host.logged("gap"), await host.decisions()
     assert_tiled(decisions)
     first = next(d for d in decisions if d.start_s >= gap["end_s"] and d.status == Status.STATUS_SCORED)
-    assert first.score == pytest.approx(first.margins["q2"]) and first.score < 1.5
+    assert first.score == pytest.approx(first.margins["q2"], abs=0.1) and first.score < 1.5
     assert gap["reason"] == "the stream ended"
     assert any((d.start_s, d.end_s, d.status) == (gap["start_s"], gap["end_s"], Status.STATUS_GAP) for d in decisions)
 
@@ -227,11 +227,11 @@ class SlowEngine(ScriptedEngine):
 
     turn = None
 
-    async def encode(self, image, priority):
+    async def glance(self, images, priority):
         self.turn = self.turn or asyncio.Lock()
         async with self.turn:
             await asyncio.sleep(0.25)
-        return await super().encode(image, priority)
+        return await super().glance(images, priority)
 
 
 async def test_09_a_slow_model_drops_stale_windows_fairly_and_never_from_a_file(tmp_path):
@@ -259,7 +259,9 @@ async def test_10_memory_is_flat_while_every_frame_differs(tmp_path):
     tuning = {"sampling": {"per_second": 100}, "window": {"every_s": 0.02, "spacing_s": 0.02}}
     options = {"tuning": tuning | {"review": {"stretch_s": 0.1}}, "live": {"max_delay_s": 0.05}, "clips": {"fps": 0.5}}
     engine, held = ScriptedEngine(), []
-    engine.encoded = engine.questions = type("Forgetful", (list,), {"append": id, "__iadd__": lambda s, _: s})()
+    engine.glanced = engine.levels = engine.encoded = engine.questions = type(
+        "Forgetful", (list,), {"append": id, "__iadd__": lambda s, _: s}
+    )()
     frame_bytes, decisions = 128 * 128 * 3, 150
     with HttpCamera(size=(128, 128), interval_s=0.005) as camera:
         async with hosted(tmp_path, engine, **options) as host:

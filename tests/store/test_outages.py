@@ -22,9 +22,7 @@ async def incident_unheard(host, camera, engine, receiver):
     """Scoring goes on through an outage, and nobody hears of what cannot be stored."""
     for level in (ALARMING, CALM):
         camera.scene.level = level
-        await eventually(
-            lambda level=level: all(abs(i[..., 0].mean() - 128 - 20 * level) < 5 for i in engine.encoded[-5:])
-        )
+        await eventually(lambda level=level: all(abs(seen - level) < 0.25 for seen in engine.levels[-5:]))
     assert not [update for update in receiver.updates if update["kind"] == "incident"]
 
 

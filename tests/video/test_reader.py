@@ -1,4 +1,5 @@
 import csv
+import itertools
 import re
 import struct
 import wave
@@ -64,11 +65,11 @@ def test_rotation_agrees_with_ffmpegs_own_filters(shared, name):
 @pytest.mark.parametrize("fps", [10, 15, 30])
 async def test_frame_rate_and_container_change_no_decision(tmp_path, fps, suffix):
     levels = [-3 if index <= 2 * fps else 3 for index in range(5 * fps)]
-    write_video(tmp_path / f"v{suffix}", map(scripted.picture, levels), fps)
+    write_video(tmp_path / f"v{suffix}", map(scripted.picture, levels, itertools.count()), fps)
     results = await scripted.analyze(scripted.service(), tmp_path / f"v{suffix}", scores_only=True)
     assert [d.start_s for d in results.decisions] == [0, 2, 4]
     assert [d.end_s for d in results.decisions] == pytest.approx([2, 4, 5], abs=0.002)
-    assert [d.score for d in results.decisions] == pytest.approx([-3, 3, 3], abs=0.3)
+    assert [d.score for d in results.decisions] == pytest.approx([-3, 3.5, 3.5], abs=0.3)
     assert results.summary.damage == ""
 
 

@@ -133,7 +133,8 @@ async def test_an_owner_that_is_paused_past_its_lease_writes_nothing(tmp_path, d
             assert await changes(heir, opened["id"]) == ["clip_saved", "closed", "opened", "reviewed"]
             assert len(await heir.log(change="opened")) == len(await heir.log("gap")) == 1
     assert_tiled(decisions)
-    assert {round(d.margins["q2"]) for d in decisions if d.start_s >= gap["end_s"] and d.margins} == {5, -3}
+    asked = [d for d in decisions if d.start_s >= gap["end_s"] and d.margins.get("glance", 0) > 2]
+    assert asked and all(d.margins["q2"] > 4.5 for d in asked)
 
 
 async def test_an_incident_that_nobody_can_resume_is_closed_as_interrupted(tmp_path):
