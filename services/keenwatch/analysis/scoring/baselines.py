@@ -38,6 +38,8 @@ class Baselines:
             ):
                 running[name].resume(learned)
         self._running = running
+        # At once, or the next owner would take its own first window, which may show an event, for ordinary.
+        self.learned |= {self._keys[name]: baseline.learned for name, baseline in running.items()}
 
     def scales(self) -> dict[str, Scale]:
         profile, sensitivity = self._profile, self._camera.sensitivity
