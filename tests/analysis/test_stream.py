@@ -114,7 +114,8 @@ async def test_a_near_miss_can_open_an_incident_but_not_too_often():
 async def test_a_stalled_describer_delays_no_decision_and_no_alarm():
     engine, results = ScriptedEngine(), Results()
     engine.may_generate.clear()
-    async with asyncio.timeout(60), aclosing(push(service(engine), pictures([3, -3, -3] * 10))) as events:
+    host = service(engine, live={"max_delay_s": 600})
+    async with asyncio.timeout(60), aclosing(push(host, pictures([3, -3, -3] * 10), live=True)) as events:
         async for event in events:
             results.add(event)
             if len(results.decisions) == 30 and not engine.may_generate.is_set():

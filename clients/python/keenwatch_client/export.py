@@ -14,6 +14,7 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _GROUP_ROWS = 50_000
 _ORIGIN = [("origin", pa.string()), ("stream_id", pa.string())]
+_CLIP = pa.struct([("address", pa.string()), ("start_s", pa.float64()), ("end_s", pa.float64())])
 _DECISIONS = pa.schema(
     [
         ("stream", pa.string()),
@@ -32,7 +33,8 @@ _INCIDENTS = pa.schema(
         ("open", pa.bool_()),
         ("interrupted", pa.bool_()),
         ("snapshots", pa.list_(pa.struct([("time_s", pa.float64()), ("address", pa.string())]))),
-        ("clip", pa.struct([("address", pa.string()), ("start_s", pa.float64()), ("end_s", pa.float64())])),
+        ("clip", _CLIP),
+        ("later_clips", pa.list_(_CLIP)),
     ]
 )
 

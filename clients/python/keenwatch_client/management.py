@@ -55,8 +55,10 @@ class Management:
         request = pb.MarkIncidentRequest(id=incident_id, false_alarm=false_alarm)
         return cast(pb.StoredIncident, self._call("MarkIncident", request).incident)
 
-    def clip(self, incident_id: str) -> bytes:
-        return b"".join(part.chunk for part in self._call("GetClip", pb.GetClipRequest(incident_id=incident_id)))
+    def clip(self, incident_id: str, *, time_s: float | None = None) -> bytes:
+        """The incident's first clip, or the one nearest `time_s`."""
+        parts = self._call("GetClip", pb.GetClipRequest(incident_id=incident_id, time_s=time_s))
+        return b"".join(part.chunk for part in parts)
 
     def decisions(self, **filters: Any) -> Iterator[pb.StoredDecision]:
         return self._pages("ListDecisions", pb.ListDecisionsRequest(**filters), "decisions")
@@ -133,8 +135,8 @@ class AsyncManagement:
         request = pb.MarkIncidentRequest(id=incident_id, false_alarm=false_alarm)
         return cast(pb.StoredIncident, (await self._call("MarkIncident", request)).incident)
 
-    async def clip(self, incident_id: str) -> bytes:
-        parts = self._call("GetClip", pb.GetClipRequest(incident_id=incident_id))
+    async def clip(self, incident_id: str, *, time_s: float | None = None) -> bytes:
+        parts = self._call("GetClip", pb.GetClipRequest(incident_id=incident_id, time_s=time_s))
         return b"".join([part.chunk async for part in parts])
 
     def decisions(self, **filters: Any) -> AsyncIterator[pb.StoredDecision]:

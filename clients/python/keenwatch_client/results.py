@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     import polars as pl
 
 _BOX_FIELDS = ("time_s", "x1", "y1", "x2", "y2", "confidence")
+_FINDING = pa.struct(
+    [("start_s", pa.float64()), ("end_s", pa.float64()), ("tags", pa.list_(pa.string())), ("description", pa.string())]
+)
 INCIDENT_SCHEMA = pa.schema(
     [
         ("id", pa.string()),
@@ -21,6 +24,7 @@ INCIDENT_SCHEMA = pa.schema(
         ("tags", pa.list_(pa.string())),
         ("description", pa.string()),
         ("boxes", pa.list_(pa.struct([(name, pa.float64()) for name in _BOX_FIELDS]))),
+        ("findings", pa.list_(_FINDING)),
     ]
 )
 
@@ -44,6 +48,10 @@ def incident_row(incident: pb.Incident, stream: str) -> dict[str, Any]:
         "tags": list(incident.tags),
         "description": incident.description,
         "boxes": [{name: getattr(box, name) for name in _BOX_FIELDS} for box in incident.boxes],
+        "findings": [
+            {"start_s": each.start_s, "end_s": each.end_s, "tags": list(each.tags), "description": each.description}
+            for each in incident.findings
+        ],
     }
 
 

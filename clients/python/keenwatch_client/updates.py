@@ -25,7 +25,6 @@ def update_json(update: pb.Update, *, pictures: bool = False) -> str:
 
 
 def stored_incident_row(stored: pb.StoredIncident, *, pictures: bool = False) -> dict[str, Any]:
-    clip = {"address": stored.clip.address, "start_s": stored.clip.start_s, "end_s": stored.clip.end_s}
     return {
         **incident_row(stored.incident, stored.stream.name),
         "origin": enum_word(stored.stream, "origin"),
@@ -42,5 +41,10 @@ def stored_incident_row(stored: pb.StoredIncident, *, pictures: bool = False) ->
             }
             for s in stored.incident.snapshots
         ],
-        "clip": clip if stored.HasField("clip") else None,
+        "clip": _clip_row(stored.clip) if stored.HasField("clip") else None,
+        "later_clips": [_clip_row(clip) for clip in stored.later_clips],
     }
+
+
+def _clip_row(clip: pb.Clip) -> dict[str, Any]:
+    return {"address": clip.address, "start_s": clip.start_s, "end_s": clip.end_s}

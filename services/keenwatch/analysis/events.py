@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from keenwatch.analysis.scoring.scored import Scored
-from keenwatch.core.incident import Incident
+from keenwatch.core.incident import Incident, Stretch
 from keenwatch.core.methods.scene import State
 
 
@@ -27,4 +27,20 @@ class HealthChange:
     state: State
 
 
-Event = Scored | Unscored | IncidentChange | HealthChange
+@dataclass(frozen=True)
+class ReviewChange:
+    """For the host alone. A review is asked for, and then either done or left for the host to do later."""
+
+    state: Literal["asked", "done", "left"]
+    incident_id: str
+    opening_s: float
+    """When the incident starts."""
+    stretch: Stretch
+
+    @classmethod
+    def of(cls, state: Literal["asked", "done", "left"], incident: Incident, stretch: Stretch) -> "ReviewChange":
+        return cls(state, incident.id, incident.episode.start_s, stretch)
+
+
+PublicEvent = Scored | Unscored | IncidentChange | HealthChange
+Event = PublicEvent | ReviewChange

@@ -1,19 +1,18 @@
 """The edge between the analysis's own records and the API's protobuf messages."""
 
-from dataclasses import asdict
 from typing import Any, cast
 
-from keenwatch.analysis.events import Event, HealthChange, IncidentChange, Unscored
+from keenwatch.analysis.events import HealthChange, IncidentChange, PublicEvent, Unscored
 from keenwatch.analysis.scoring.scored import Scored
-from keenwatch.core.incident import Finding, Incident, Still, Verdict
-from keenwatch.core.methods.boxes import Box
+from keenwatch.core.findings import findings_of, write_findings
+from keenwatch.core.incident import Incident, Verdict
 from keenwatch.core.methods.incidents import Episode
 from keenwatch.core.methods.see import logit, sigmoid
 from keenwatch_client.results import enum_word
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 
-def event_fields(event: Event) -> dict[str, Any]:
+def event_fields(event: PublicEvent) -> dict[str, Any]:
     """Of a `pb.Event`."""
     match event:
         case Scored():
@@ -49,19 +48,11 @@ def incident_message(incident: Incident) -> pb.Incident:
         verdict=pb.Incident.Verdict.Value(f"VERDICT_{incident.verdict.upper()}"),
         rule=incident.rule,
     )
-    for finding in incident.findings[-1:]:
-        message.tags[:], message.description = finding.tags, finding.description
-        message.boxes.extend(pb.Box(**asdict(box)) for box in finding.boxes)
-        message.snapshots.extend(pb.Snapshot(time_s=still.time_s, jpeg=still.jpeg) for still in finding.snapshots)
+    write_findings(message, incident.findings)
     return message
 
 
 def incident_of(message: pb.Incident) -> Incident:
     episode = Episode(message.start_s, message.end_s, message.opened_s, logit(message.peak))
-    incident = Incident(episode, message.rule, message.id, cast(Verdict, enum_word(message, "verdict")))
-    if incident.verdict != "unreviewed":
-        boxes = tuple(Box(b.time_s, b.x1, b.y1, b.x2, b.y2, b.confidence) for b in message.boxes)
-        stills = tuple(Still(each.time_s, each.jpeg) for each in message.snapshots if each.jpeg)
-        finding = Finding(message.start_s, message.end_s, tuple(message.tags), message.description, boxes, stills)
-        incident.findings = (finding,)
-    return incident
+    verdict = cast(Verdict, enum_word(message, "verdict"))
+    return Incident(episode, message.rule, message.id, verdict, findings_of(message))

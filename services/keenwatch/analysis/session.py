@@ -5,10 +5,9 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from keenwatch.analysis.backlog import Backlog, Turn
-from keenwatch.analysis.events import Event, HealthChange, IncidentChange, Unscored
+from keenwatch.analysis.events import Event, HealthChange, IncidentChange, ReviewChange, Unscored
 from keenwatch.analysis.incidents.channel import Channel, ReviewRequest
 from keenwatch.analysis.incidents.review_queue import ReviewQueue
 from keenwatch.analysis.incidents.reviewer import Reviewer
@@ -37,7 +36,7 @@ class Session:
         self._scorer = Scorer(spec, stages, self.embeddings, state)
         self._channels = [Channel(spec, rule, state) for rule in ("", *spec.camera.rules)]
         self._reviewer = Reviewer(spec, stages, self.embeddings)
-        self._reviews = ReviewQueue(spec, self.traces)
+        self._reviews = ReviewQueue(spec, self.traces, self._review, self._leave_review)
         self._decided_s, self._place = state.decided_s, state.place
         self._on_event: Callable[[Event], None] = lambda _: None
 
@@ -131,25 +130,30 @@ class Session:
             await self._announce([scored, *outcomes], arrived_s=newest.arrived_s)
 
     async def _announce(self, outcomes: Sequence[Event | ReviewRequest], arrived_s: float = 0) -> None:
-        if events := [outcome for outcome in outcomes if not isinstance(outcome, ReviewRequest)]:
+        requests = [outcome for outcome in outcomes if isinstance(outcome, ReviewRequest)]
+        events = [outcome for outcome in outcomes if not isinstance(outcome, ReviewRequest)]
+        events += [ReviewChange.of("asked", r.incident, r.evidence.stretch) for r in requests if r.incident]
+        if events:
             await self._emit(*events, state=self.snapshot() if self.spec.mode.can_resume else None, arrived_s=arrived_s)
-        for request in outcomes:
-            if isinstance(request, ReviewRequest):
-                await self._reviews.submit(partial(self._review, request))
+        for request in requests:
+            await self._reviews.submit(request, is_live=self._backlog.is_live)
 
     async def _review(self, request: ReviewRequest) -> None:
         priority = max(self._backlog.priority, Priority.REVIEW)
-        incident, evidence, tags = request.incident, request.evidence, None
-        if incident is None:
-            if not (confirmed := await self._reviewer.confirm_near_miss(evidence, priority)):
+        if request.incident is None:
+            confirmed = await self._reviewer.confirm_near_miss(request.evidence, priority)
+            if not confirmed or not (changes := request.channel.admit(confirmed[0], request.evidence)):
                 return
-            evidence, tags = confirmed
-            if not (changes := request.channel.admit(evidence, request.evidence)):
-                return
-            incident = changes[0].incident
-            await self._emit(*changes)
-        await self._reviewer.review(incident, evidence, priority, tags)
-        await self._emit(IncidentChange("reviewed", incident))
+            # From here on it is an incident's review, also if it has to be tried again.
+            request.incident, (request.evidence, request.tags) = changes[0].incident, confirmed
+            await self._emit(*changes, ReviewChange.of("asked", request.incident, request.evidence.stretch))
+        incident, evidence = request.incident, request.evidence
+        await self._reviewer.review(incident, evidence, priority, request.tags)
+        await self._emit(IncidentChange("reviewed", incident), ReviewChange.of("done", incident, evidence.stretch))
+
+    async def _leave_review(self, request: ReviewRequest) -> None:
+        if request.incident:
+            await self._emit(ReviewChange.of("left", request.incident, request.evidence.stretch))
 
     async def _emit(self, *events: Event, state: StreamState | None = None, arrived_s: float = 0) -> None:
         for event in events:

@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from keenwatch.analysis.events import Event
+from keenwatch.analysis.events import Event, ReviewChange
 from keenwatch.analysis.messages import event_fields
 from keenwatch.core.stream_state import StreamState
 from keenwatch.core.telemetry.tracing import traceparent
@@ -24,6 +24,7 @@ class Step:
 
     events: Sequence[pb.Event] = ()
     state: StreamState | None = None
+    reviews: Sequence[ReviewChange] = ()
 
 
 class Sink:
@@ -33,7 +34,8 @@ class Sink:
         self._written, self._read = asyncio.Event(), asyncio.Event()
 
     async def emit(self, *events: Event, state: StreamState | None = None, arrived_s: float = 0) -> None:
-        await self._put(Step([self._message(event_fields(event), arrived_s) for event in events], state))
+        public = [self._message(event_fields(each), arrived_s) for each in events if not isinstance(each, ReviewChange)]
+        await self._put(Step(public, state, [each for each in events if isinstance(each, ReviewChange)]))
 
     async def emit_message(self, **fields: Any) -> None:
         """For what only a recording has, such as its progress."""

@@ -142,7 +142,7 @@ class Servicer:
 
     async def GetClip(self, request: pb.GetClipRequest, grpc_context: Context) -> AsyncIterator[pb.GetClipResponse]:
         with self._status_codes(grpc_context):
-            async with self._while_read(self._clip_chunks(request.incident_id)) as chunks:
+            async with self._while_read(self._clip_chunks(request)) as chunks:
                 async for chunk in chunks:
                     yield pb.GetClipResponse(chunk=chunk)
 
@@ -173,8 +173,10 @@ class Servicer:
         with self._status_codes(grpc_context):
             return pb.DiscardSetAsideResponse(count=await self._system.targets.discard_set_aside(request.target))
 
-    async def _clip_chunks(self, incident_id: str) -> AsyncGenerator[bytes, None]:
-        clip = await self._system.store.clip(incident_id)
+    async def _clip_chunks(self, request: pb.GetClipRequest) -> AsyncGenerator[bytes, None]:
+        clip = await self._system.store.clip(
+            request.incident_id, request.time_s if request.HasField("time_s") else None
+        )
         for start in range(0, len(clip), _CHUNK_BYTES):
             yield clip[start : start + _CHUNK_BYTES]
 

@@ -34,6 +34,9 @@ def list_incidents(
 def clip(
     incident: Annotated[str, typer.Argument(help="The incident's id.")],
     out: Annotated[Path, typer.Argument(help="The MP4 file to write.")],
+    at: Annotated[
+        float | None, typer.Option(metavar="TIME_S", help="Of a long incident, the clip nearest a finding's start_s.")
+    ] = None,
     server: Server = None,
     config: Config = None,
 ) -> None:
@@ -41,7 +44,7 @@ def clip(
     from keenwatch.cli.connection import connected
 
     with connected(config, server) as client:
-        data = client.clip(incident)
+        data = client.clip(incident, time_s=at)
     try:
         out.write_bytes(data)
     except OSError as error:

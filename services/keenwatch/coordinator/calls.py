@@ -5,20 +5,19 @@ import errno
 import math
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import cast
 
 from keenwatch.analysis.recordings.recording import analyze_recording
-from keenwatch.analysis.service import Service
 from keenwatch.analysis.sink import Sink, Step
 from keenwatch.analysis.sources import pushed_samples
-from keenwatch.config.settings import Settings
-from keenwatch.coordinator.evidence_writer import EvidenceWriter
+from keenwatch.analysis.spec import StreamSpec
 from keenwatch.coordinator.handover import inherit, missed
 from keenwatch.coordinator.recorder import Recorder
+from keenwatch.coordinator.session_host import SessionHost
 from keenwatch.core.errors import CutOffError, InputError, LeaseError, LimitError, StoreError
 from keenwatch.core.methods.scene import State
 from keenwatch.core.modes import Mode
@@ -26,9 +25,10 @@ from keenwatch.core.stream_state import StreamState
 from keenwatch.core.threads import in_thread
 from keenwatch.store import incidents, leases
 from keenwatch.store.leases import Lease
-from keenwatch.store.store import Store
 from keenwatch.store.streams import call_stream, resumable_stream
 from keenwatch.store.writes import Write
+from keenwatch.video.clips import FileStills
+from keenwatch.video.reader import VideoFile
 from keenwatch_client.results import enum_word
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -38,10 +38,8 @@ _Response = pb.AnalyzeFramesResponse
 
 
 class Calls:
-    def __init__(
-        self, settings: Settings, service: Service, store: Store, evidence_writer: EvidenceWriter, member: str
-    ) -> None:
-        self._settings, self._service, self._store, self._evidence_writer = settings, service, store, evidence_writer
+    def __init__(self, host: SessionHost, member: str) -> None:
+        self._host, self._settings, self._service, self._store = host, host.settings, host.service, host.store
         self._member = member
         self._held: dict[Lease, Sink | None] = {}
         """With each call's sink, once it has a session."""
@@ -58,7 +56,7 @@ class Calls:
         heard_s = resume.decided_s if resume and resume.HasField("decided_s") else -math.inf
         if resume and resume.attempt and not self._is_stopped:
             await self._store.journal.flush()  # It may hold the last attempt's writes, which this one would fence off.
-        with self._recording(stream, resume) as recorder:
+        with self._recording(spec, stream, resume) as recorder:
             lease, state = recorder.lease, StreamState()
             if resume and resume.attempt:
                 health = cast(State, enum_word(resume, "health") if resume.health else "ok")
@@ -70,14 +68,14 @@ class Calls:
                 yield _Response(resend_from=_resend_from(lease))
             session = self._service.session(spec, state)
             self._held[lease] = session.sink
-            work = partial(session.run, pushed_samples(spec, batches, state.place, recorder.still_buffer.add))
-            async with aclosing(session.sink.steps(work, _PULSE_S if resume else None)) as steps:
+            work = partial(session.run, pushed_samples(spec, batches, state.place, recorder.clips.still_buffer.add))
+            async with self._host.running(session, work, _PULSE_S if resume else None) as steps:
                 async for step in steps:
                     for event, update_id in zip(step.events, await self._stored(recorder, step), strict=True):
                         # A decision is sent before it is stored, so the client can be ahead of the store.
                         if not event.HasField("decision") or event.decision.end_s > heard_s:
                             yield _Response(event=event, resend_from=_resend_from(lease), update_id=update_id)
-                    if not step.events:
+                    if resume and not step.events:
                         yield _Response(resend_from=_resend_from(lease))
             await self._flush(lease)
 
@@ -92,7 +90,7 @@ class Calls:
         # The suffix alone is kept from the client's name: FFmpeg needs it to recognise a short raw stream.
         suffix = Path(spec.name).suffix if Path(spec.name).suffix[1:].isalnum() else ""
         with (
-            self._recording(call_stream(spec.name, spec.mode.origin)) as recorder,
+            self._recording(spec, call_stream(spec.name, spec.mode.origin)) as recorder,
             _room_on_disk(),
             tempfile.NamedTemporaryFile(dir=self._settings.uploads, suffix=suffix[:8]) as file,
         ):
@@ -101,13 +99,14 @@ class Calls:
                     raise LimitError(f"the file is past the upload limit of {limit} bytes")
                 await in_thread(lambda: file.write(chunk))  # noqa: B023
             file.flush()
-            session = self._service.session(spec)
-            async with aclosing(session.sink.events(partial(analyze_recording, session, Path(file.name)))) as events:
-                async for event in events:
-                    if event.HasField("summary"):
-                        await recorder.cut_from_file(spec, Path(file.name))
-                    await self._stored(recorder, Step([event]))
-                    yield event
+            session, path = self._service.session(spec), Path(file.name)
+            with await in_thread(partial(VideoFile, path)) as video:
+                recorder.clips.read_from(FileStills(video, spec.render))
+                async with self._host.running(session, partial(analyze_recording, session, path)) as steps:
+                    async for step in steps:
+                        await self._stored(recorder, step)
+                        for event in step.events:
+                            yield event
 
     def stop(self) -> None:
         """Ends each call, so that its client goes elsewhere."""
@@ -131,7 +130,7 @@ class Calls:
         lease.check()
 
     @contextmanager
-    def _recording(self, stream: pb.Stream, resume: pb.Resume | None = None) -> Iterator[Recorder]:
+    def _recording(self, spec: StreamSpec, stream: pb.Stream, resume: pb.Resume | None = None) -> Iterator[Recorder]:
         if self._is_stopped:
             raise LeaseError("this Coordinator is stopping; call again")
         journal, name = self._store.journal, f"{LEASE_PREFIX}{stream.id}"
@@ -144,10 +143,7 @@ class Calls:
                 self._end(earlier)
         self._held[lease] = None
         journal.put(Write(lease, seizes=True))
-        recorder, may_resume = (
-            Recorder(journal, self._evidence_writer, self._settings.clips, stream, lease),
-            bool(resume),
-        )
+        recorder, may_resume = self._host.recorder(spec, stream, lease), bool(resume)
         try:
             yield recorder
         except InputError as error:
@@ -160,7 +156,7 @@ class Calls:
             else:
                 recorder.close()
             # The lease outlasts clips that wait for a full disk, unless an open incident's time has to start running.
-            awaited = () if may_resume and recorder.open else recorder.saving
+            awaited = () if may_resume and recorder.open else recorder.clips.saving
             saved = asyncio.gather(*awaited, return_exceptions=True)
             saved.add_done_callback(lambda _: journal.submit(leases.release, lease))
 

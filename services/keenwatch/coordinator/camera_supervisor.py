@@ -5,18 +5,16 @@ import copy
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import aclosing
 from dataclasses import asdict, replace
 from functools import partial
 
 from keenwatch.analysis.service import Service
 from keenwatch.analysis.spec import StreamSpec
-from keenwatch.config.settings import Settings
 from keenwatch.coordinator.camera_state import Condition
-from keenwatch.coordinator.evidence_writer import EvidenceWriter
 from keenwatch.coordinator.feed import Feed
 from keenwatch.coordinator.handover import inherit
 from keenwatch.coordinator.recorder import Recorder
+from keenwatch.coordinator.session_host import SessionHost
 from keenwatch.core.errors import InputError
 from keenwatch.core.methods.calibration import Learned
 from keenwatch.core.modes import Mode
@@ -25,7 +23,6 @@ from keenwatch.core.stream_state import StreamState
 from keenwatch.store import cameras, decisions, incidents, log
 from keenwatch.store.cameras import StoredCamera
 from keenwatch.store.leases import Lease
-from keenwatch.store.store import Store
 from keenwatch.store.streams import camera_stream
 from keenwatch.video.clips import StillBuffer
 from keenwatch.video.sampler import Sample
@@ -45,19 +42,11 @@ def camera_spec(service: Service, name: str, options: pb.StreamOptions, revision
 
 
 class CameraSupervisor:
-    def __init__(
-        self,
-        camera: StoredCamera,
-        lease: Lease,
-        settings: Settings,
-        service: Service,
-        store: Store,
-        evidence_writer: EvidenceWriter,
-    ) -> None:
-        self.camera, self.lease, self._settings, self._service = camera, lease, settings, service
-        self._store, self._evidence_writer = store, evidence_writer
+    def __init__(self, camera: StoredCamera, lease: Lease, host: SessionHost) -> None:
+        self.camera, self.lease = camera, lease
+        self._host, self._settings, self._service, self._store = host, host.settings, host.service, host.store
         self._stream = camera_stream(camera.public.name)
-        self._condition = Condition(store.journal, self._stream, lease)
+        self._condition = Condition(host.store.journal, self._stream, lease)
         self._state: StreamState | None = None
         """What the next connection goes on from. None until it has been read from the store."""
         self._saved_s = 0.0
@@ -99,11 +88,9 @@ class CameraSupervisor:
                 if not self._current_state().basis:  # A quick change of owner is not worth an alert.
                     self._condition.offline(cameras.CONNECTING)
             self._current_state()
-            recorder = Recorder(
-                self._store.journal, self._evidence_writer, self._settings.clips, self._stream, self.lease
-            )
-            self.still_buffer = recorder.still_buffer
-            with Feed(spec, self.camera.url, self._settings.live, recorder.still_buffer) as feed:
+            recorder = self._host.recorder(spec, self._stream, self.lease)
+            self.still_buffer = recorder.clips.still_buffer
+            with Feed(spec, self.camera.url, self._settings.live, self.still_buffer) as feed:
                 if await feed.has_begun():
                     await self._record(spec, feed, recorder, ended)
                 else:
@@ -128,7 +115,7 @@ class CameraSupervisor:
 
         work = partial(session.run, self._samples(feed), on_window=self._receiving, on_scoring_end=end_scoring)
         try:
-            async with aclosing(session.sink.steps(work)) as steps:
+            async with self._host.running(session, work) as steps:
                 async for step in steps:
                     for event in step.events:
                         if event.HasField("health"):

@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from keenwatch.core.errors import NotFoundError, StoreError
-from keenwatch.core.incident import Still
 from keenwatch.store import evidence, incidents, log
+from keenwatch.store.incidents import ClipPart
 from keenwatch.store.leases import Lease
 from keenwatch.store.store import Store
-from keenwatch.video.clips import encode_clip, stills_of
+from keenwatch.video.clips import Still, encode_clip, stills_of
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 logger = logging.getLogger(__name__)
@@ -31,34 +31,47 @@ class EvidenceWriter:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    async def save_snapshots(self, incident: pb.Incident) -> None:
-        """Swap each snapshot's bytes for an address. It waits a moment, so that the alert can carry the pictures."""
+    async def save_snapshots(self, incident: pb.Incident, saved: dict[float, str]) -> None:
+        """Swap each snapshot's bytes for an address. It waits a moment, so that the alert can carry the pictures.
+
+        `saved` holds the addresses of the incident's earlier snapshots by their times, and gains the new ones.
+        """
         writes = []
         for snapshot in incident.snapshots:
-            snapshot.address = evidence.new_address(incident.id, ".jpg")
-            writes.append(self._start(self._write(snapshot.address, incident.id, snapshot.jpeg), len(snapshot.jpeg)))
+            if not (snapshot.address or snapshot.time_s in saved):
+                address = saved[snapshot.time_s] = evidence.new_address(incident.id, ".jpg")
+                writes.append(self._start(self._write(address, incident.id, snapshot.jpeg), len(snapshot.jpeg)))
+            snapshot.address = snapshot.address or saved[snapshot.time_s]
             snapshot.ClearField("jpeg")
         if writes:
             await asyncio.wait(writes, timeout=_SNAPSHOTS_S)
 
     def save_clip(
-        self, stream: pb.Stream, lease: Lease, incident_id: str, stills: Sequence[Still], *, whole: bool, joined: bool
+        self,
+        stream: pb.Stream,
+        lease: Lease,
+        incident_ids: Sequence[str],
+        stills: Sequence[Still],
+        part: ClipPart,
+        *,
+        joined: bool,
     ) -> asyncio.Task[None]:
-        """A `joined` clip starts with the part that an earlier owner saved."""
+        """One file for all of the incidents. A `joined` clip starts with what an earlier owner saved."""
 
         async def save() -> None:
-            earlier = await self._earlier_stills(incident_id) if joined else []
+            earlier = await self._earlier_stills(incident_ids[0]) if joined else []
             shown = [*(still for still in earlier if not stills or still.time_s < stills[0].time_s), *stills]
             if not shown:
                 return
             data = await asyncio.get_running_loop().run_in_executor(self._encoder, encode_clip, shown)
             if lease.is_lost:
                 return
-            address = evidence.new_address(incident_id, ".mp4")
-            await self._write(address, incident_id, data)
+            address = evidence.new_address(incident_ids[0], ".mp4")
+            await self._write(address, incident_ids[0], data)
             clip = pb.Clip(address=address, start_s=shown[0].time_s, end_s=shown[-1].time_s)
-            entry = log.new_update(stream, incident={"change": pb.IncidentUpdate.CHANGE_CLIP_SAVED})
-            self._store.journal.submit(incidents.attach_clip, incident_id, clip, entry if whole else None, lease=lease)
+            for incident_id in incident_ids:
+                entry = log.new_update(stream, incident={"change": pb.IncidentUpdate.CHANGE_CLIP_SAVED})
+                self._store.journal.submit(incidents.attach_clip, incident_id, clip, part, entry, lease=lease)
 
         return self._start(save(), sum(len(still.jpeg) for still in stills))
 

@@ -11,19 +11,16 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from keenwatch.analysis.service import Service
 from keenwatch.config.camera_urls import checked_name, full_url, shown_url
-from keenwatch.config.settings import Settings
 from keenwatch.coordinator import calls
 from keenwatch.coordinator.camera_supervisor import CameraSupervisor, camera_spec
-from keenwatch.coordinator.evidence_writer import EvidenceWriter
 from keenwatch.coordinator.member import Member
 from keenwatch.coordinator.placement import Placement
+from keenwatch.coordinator.session_host import SessionHost
 from keenwatch.core.errors import NotFoundError, StoreError
 from keenwatch.store import cameras, leases, members, pictures
 from keenwatch.store.cameras import StoredCamera
 from keenwatch.store.leases import Holder, Lease
-from keenwatch.store.store import Store
 from keenwatch.store.streams import camera_stream
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -58,10 +55,8 @@ class _Running:
 
 
 class Fleet:
-    def __init__(
-        self, settings: Settings, service: Service, store: Store, evidence_writer: EvidenceWriter, member: Member
-    ) -> None:
-        self._settings, self._service, self._store, self._evidence_writer = settings, service, store, evidence_writer
+    def __init__(self, host: SessionHost, member: Member) -> None:
+        self._host, self._settings, self._service, self._store = host, host.settings, host.service, host.store
         self._member = member
         self._running: dict[str, _Running] = {}
         self._changed = asyncio.Event()
@@ -147,7 +142,7 @@ class Fleet:
                 self._store.journal.submit(leases.release, lease)
 
     def _start(self, camera: StoredCamera, lease: Lease) -> None:
-        supervisor = CameraSupervisor(camera, lease, self._settings, self._service, self._store, self._evidence_writer)
+        supervisor = CameraSupervisor(camera, lease, self._host)
         self._running[camera.public.name] = _Running(supervisor, asyncio.create_task(supervisor.run()))
 
     async def _stop(self, names: Collection[str]) -> list[Lease]:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from keenwatch.analysis.messages import incident_of
 from keenwatch.core.errors import StoreError
+from keenwatch.core.findings import findings_of, write_findings
 from keenwatch.core.limits import MAX_PAGE
 from keenwatch.core.stream_state import StreamState
 from keenwatch.store import checkpoints, decisions, incidents, log
@@ -26,7 +27,7 @@ async def inherit(store: Store, stream: pb.Stream, lease: Lease, basis: str) -> 
     lease.check()
     checkpoint, still_open, decided_s = await store.database.read(_left, stream)
     if checkpoint and checkpoint.basis == basis:
-        opened = tuple([incident_of(await _as_announced(store, stored)) for stored in still_open])
+        opened = tuple([incident_of(await _with_pictures(store, stored)) for stored in still_open])
         lease.checkpoint = replace(checkpoint, decided_s=decided_s, incidents=opened)
         return lease.checkpoint
     if still_open:
@@ -49,7 +50,9 @@ async def missed(store: Store, stream: pb.Stream, resume: pb.Resume) -> AsyncIte
     cursor = await store.database.read(log.cursor_of, resume.update_id)
     for entry in await store.database.read(log.of_stream, stream.id, cursor):
         if (change := entry.incident.change) in _HEARD_BY_CALLERS:
-            update = _Change(change=change, incident=await _as_announced(store, entry.incident.incident))
+            update = _Change(
+                change=change, incident=_as_announced(await _with_pictures(store, entry.incident.incident))
+            )
             event = pb.Event(stream=stream.name, incident_update=update, cause=entry.cause)
             yield pb.AnalyzeFramesResponse(event=event, update_id=entry.id)
 
@@ -60,13 +63,15 @@ def _left(connection: Connection, stream: pb.Stream) -> tuple[StreamState | None
     return checkpoints.load(connection, stream.id), still_open, last.end_s if last else -math.inf
 
 
-async def _as_announced(store: Store, stored: pb.StoredIncident) -> pb.Incident:
-    """The pipeline's own incident has snapshots only from its review, and has their bytes in place of addresses."""
-    incident = stored.incident
-    if incident.verdict == pb.Incident.VERDICT_CONFIRMED:
-        with suppress(StoreError):
-            await store.load_snapshots(stored)
-    loaded = [pb.Snapshot(time_s=each.time_s, jpeg=each.jpeg) for each in incident.snapshots if each.jpeg]
-    del incident.snapshots[:]
-    incident.snapshots.extend(loaded)
+async def _with_pictures(store: Store, stored: pb.StoredIncident) -> pb.Incident:
+    with suppress(StoreError):
+        await store.load_snapshots(stored)
+    return stored.incident
+
+
+def _as_announced(incident: pb.Incident) -> pb.Incident:
+    """A session's own incident has snapshots only from its reviews, and has their bytes in place of addresses."""
+    write_findings(incident, findings_of(incident))
+    for snapshot in incident.snapshots:
+        snapshot.ClearField("address")
     return incident

@@ -12,7 +12,10 @@ from keenwatch.coordinator.alert_targets import AlertTargets
 from keenwatch.coordinator.calls import Calls
 from keenwatch.coordinator.evidence_writer import EvidenceWriter
 from keenwatch.coordinator.fleet import Fleet
+from keenwatch.coordinator.late_reviews import LateReviews
+from keenwatch.coordinator.marks import MarkRelay
 from keenwatch.coordinator.member import Member
+from keenwatch.coordinator.session_host import SessionHost
 from keenwatch.coordinator.stage_health import StageHealth
 from keenwatch.core.errors import LimitError, StoreError
 from keenwatch.core.telemetry import metrics
@@ -37,8 +40,8 @@ class System:
         self.stage_health = StageHealth()
         self._evidence_writer = EvidenceWriter(self.store)
         self.member = Member(self.store, settings.live, self._own_status, metrics.snapshot)
-        self.fleet = Fleet(settings, service, self.store, self._evidence_writer, self.member)
-        self.calls = Calls(settings, service, self.store, self._evidence_writer, self.member.id)
+        self._host = SessionHost(settings, service, self.store, self._evidence_writer, MarkRelay(self.store))
+        self.fleet, self.calls = Fleet(self._host, self.member), Calls(self._host, self.member.id)
         self.targets = AlertTargets(settings, self.store, self._storage_fails)
         self.replicas: Callable[[], Awaitable[dict[str, int]]] = lambda: asyncio.sleep(0, {})
         """Running replicas by stage. A host that has any sets this."""
@@ -63,6 +66,8 @@ class System:
             member.keep_beating(),
             member.keep_tidying(),
             self.fleet.run(),
+            self._host.marks.run(),
+            member.share("late reviews", LateReviews(self.service, self.store, self._evidence_writer).run),
             member.share("retention", lambda _: self._keep_sweeping()),
             *(member.share(courier.name, courier.run) for courier in self.targets.couriers),
             *host_loops,

@@ -1,6 +1,7 @@
 """An incident: a stretch of alarming scores, and what its reviews have found."""
 
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -10,9 +11,21 @@ from keenwatch.core.methods.incidents import Episode
 Verdict = Literal["unreviewed", "confirmed", "dismissed"]
 
 
-class Still(NamedTuple):
+class Stretch(NamedTuple):
+    """The part of an incident that one review is about."""
+
+    start_s: float
+    end_s: float
+    moment_s: float
+    """When its score was highest."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
     time_s: float
     jpeg: bytes
+    address: str = ""
+    """In the evidence folder, once it is stored."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +37,7 @@ class Finding:
     tags: tuple[str, ...]
     description: str = ""
     boxes: tuple[Box, ...] = ()
-    snapshots: tuple[Still, ...] = ()
+    snapshots: tuple[Snapshot, ...] = ()
 
 
 @dataclass(eq=False)
@@ -35,6 +48,7 @@ class Incident:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     verdict: Verdict = "unreviewed"
     findings: tuple[Finding, ...] = ()
+    """In order of time."""
 
     @property
     def stands(self) -> bool:
@@ -42,3 +56,10 @@ class Incident:
 
     def copy(self) -> "Incident":
         return replace(self, episode=replace(self.episode))
+
+
+def merged_findings(earlier: Iterable[Finding], later: Iterable[Finding]) -> tuple[Finding, ...]:
+    """One for each stretch. A review that dismissed the incident is forgotten once another has described it."""
+    by_time = {(finding.end_s, finding.start_s): finding for finding in (*earlier, *later)}
+    findings = [by_time[times] for times in sorted(by_time)]
+    return tuple(finding for finding in findings if finding.snapshots or finding.description) or tuple(findings[-1:])

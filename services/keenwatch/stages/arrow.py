@@ -1,7 +1,6 @@
 """A list of messages as one Arrow record batch, with the schema derived from their type."""
 
 import dataclasses
-import io
 from collections.abc import Callable, Sequence
 from functools import cache
 from types import NoneType, UnionType
@@ -10,9 +9,8 @@ from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from PIL import Image
 
-from keenwatch.video.pictures import Decoded
+from keenwatch.video.pictures import Decoded, from_jpeg
 
 _SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _ARRAY = pa.struct([("dtype", pa.string()), ("shape", pa.list_(pa.int64())), ("data", pa.large_binary())])
@@ -73,5 +71,5 @@ def _write_array(array: NDArray[Any]) -> dict[str, Any]:
 
 def _read_array(row: dict[str, Any]) -> NDArray[Any]:
     if row["dtype"] == "jpeg":
-        return np.asarray(Image.open(io.BytesIO(row["data"]), formats=["JPEG"]))
+        return from_jpeg(row["data"])
     return np.frombuffer(row["data"], row["dtype"]).reshape(row["shape"])

@@ -12,6 +12,9 @@ from keenwatch.core.questions import Question
 from keenwatch.models.engine import Embedding
 from keenwatch.video.pictures import Picture
 
+NEARBY_S = (2.0, 1.5, 1.0, 0.5)
+"""How long before a shot its nearby frames are, where any can be chosen."""
+
 
 @dataclass(frozen=True)
 class EncodeRequest:

@@ -1,10 +1,14 @@
 """Incidents. Each change and its entry in the log are one transaction."""
 
 import time
+import uuid
+from typing import Literal
 
 from sqlalchemy import Connection, func, select, true
 
 from keenwatch.core.errors import LimitError, NotFoundError
+from keenwatch.core.findings import findings_of, write_findings
+from keenwatch.core.incident import merged_findings
 from keenwatch.core.limits import MAX_TEXT
 from keenwatch.store import log
 from keenwatch.store.database import storable, upsert
@@ -13,7 +17,25 @@ from keenwatch.store.schema import decisions, incidents
 from keenwatch.store.streams import ids_named, remember
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
+ClipPart = Literal["start", "whole", "later"]
+"""The start of an incident's first clip, the whole of it, or the clip of a finding that it does not reach."""
+
 _Change = pb.IncidentUpdate
+_VERDICTS = [
+    pb.Incident.VERDICT_UNSPECIFIED,
+    pb.Incident.VERDICT_UNREVIEWED,
+    pb.Incident.VERDICT_DISMISSED,
+    pb.Incident.VERDICT_CONFIRMED,
+]
+"""A verdict only ever moves down this list."""
+
+
+def new_entry(stream: pb.Stream, incident_id: str, change: "pb.IncidentUpdate.Change.ValueType") -> pb.Update:
+    """A person and a session may both close an incident. It is one entry, whichever is first."""
+    entry = log.new_update(stream, incident={"change": change})
+    if change == _Change.CHANGE_CLOSED:
+        entry.id = uuid.uuid5(uuid.NAMESPACE_OID, f"{incident_id} closed").hex
+    return entry
 
 
 def record(connection: Connection, entry: pb.Update, incident: pb.Incident) -> None:
@@ -22,43 +44,57 @@ def record(connection: Connection, entry: pb.Update, incident: pb.Incident) -> N
         return
     stored = _find(connection, incident.id) or pb.StoredIncident(stream=entry.stream, stored_s=time.time(), open=True)
     if not stored.open and entry.incident.change == _Change.CHANGE_CLOSED:
-        return  # Its stream was abandoned a moment ago.
-    snapshots = list(incident.snapshots or stored.incident.snapshots)
-    stored.incident.CopyFrom(incident)
-    del stored.incident.snapshots[:]
-    stored.incident.snapshots.extend(snapshots)
+        return  # A person has ended it, or its stream was abandoned a moment ago.
+    if not stored.incident.id:
+        stored.incident.CopyFrom(incident)
+    _add_findings(stored.incident, incident)
+    if stored.open:  # Otherwise a session that has yet to hear of its end may think it longer.
+        stored.incident.end_s, stored.incident.peak = incident.end_s, incident.peak
     stored.open = stored.open and entry.incident.change != _Change.CHANGE_CLOSED
     remember(connection, [entry.stream])
     _save(connection, stored, entry)
 
 
-def attach_clip(connection: Connection, incident_id: str, clip: pb.Clip, entry: pb.Update | None) -> None:
-    """Only the whole clip is announced, with `entry`. A part of it never takes the place of a longer one."""
-    stored = _find(connection, incident_id)
-    if stored and (entry or not stored.HasField("clip") or clip.end_s > stored.clip.end_s):
-        stored.clip.CopyFrom(clip)
+def add_review(connection: Connection, entry: pb.Update, reviewed: pb.Incident) -> None:
+    """From outside the incident's session, so only the findings and the verdict are taken."""
+    if (stored := _find(connection, reviewed.id)) and not log.has(connection, entry):
+        _add_findings(stored.incident, reviewed)
         _save(connection, stored, entry)
 
 
+def attach_clip(connection: Connection, incident_id: str, clip: pb.Clip, part: ClipPart, entry: pb.Update) -> None:
+    """The start of a clip is not announced, and never takes the place of a longer one."""
+    if (stored := _find(connection, incident_id)) is None or log.has(connection, entry):
+        return
+    if part == "later":
+        stored.later_clips.append(clip)
+    elif part == "whole" or not stored.HasField("clip") or clip.end_s > stored.clip.end_s:
+        stored.clip.CopyFrom(clip)
+    _save(connection, stored, None if part == "start" else entry)
+
+
+def clip_nearest(stored: pb.StoredIncident, time_s: float) -> pb.Clip:
+    """Empty where the incident has none."""
+    clips = [clip for clip in (*reversed(stored.later_clips), stored.clip) if clip.address] or [stored.clip]
+    return min(clips, key=lambda clip: max(clip.start_s - time_s, time_s - clip.end_s, 0))
+
+
 def mark(connection: Connection, incident_id: str, false_alarm: bool) -> pb.StoredIncident:
+    """A false alarm that is open ends here."""
     stored = get(connection, incident_id, lock=True)
     if stored.false_alarm != false_alarm:
         stored.false_alarm = false_alarm
         _save(connection, stored, log.new_update(stored.stream, incident={"change": _Change.CHANGE_MARKED}))
+    if false_alarm and stored.open:
+        _end(connection, stored)
     return stored
 
 
 def interrupt(connection: Connection, incident_id: str) -> None:
-    """Close an incident whose analysis has stopped. It runs to the last alarming decision that was stored."""
-    stored = _find(connection, incident_id)
-    if stored is None or not stored.open:
-        return
-    incident, row = stored.incident, decisions.c
-    alarming = (row.stream_id == stored.stream.id, row.start_s >= incident.start_s, row.score > 0)
-    end_s = connection.scalar(select(func.max(row.end_s)).where(*alarming))
-    incident.end_s = max(incident.end_s, end_s or incident.end_s)
-    stored.open, stored.interrupted = False, True
-    _save(connection, stored, log.new_update(stored.stream, incident={"change": _Change.CHANGE_CLOSED}))
+    """Close an incident whose analysis has stopped."""
+    if (stored := _find(connection, incident_id)) and stored.open:
+        stored.interrupted = True
+        _end(connection, stored)
 
 
 def interrupt_stream(connection: Connection, stream_id: int) -> None:
@@ -106,12 +142,31 @@ def _find(connection: Connection, incident_id: str, *, lock: bool = True) -> pb.
     return None if body is None else pb.StoredIncident.FromString(body)
 
 
+def _end(connection: Connection, stored: pb.StoredIncident) -> None:
+    """It runs to the last alarming decision that was stored."""
+    incident, row = stored.incident, decisions.c
+    alarming = (row.stream_id == stored.stream.id, row.start_s >= incident.start_s, row.score > 0)
+    end_s = connection.scalar(select(func.max(row.end_s)).where(*alarming))
+    incident.end_s, stored.open = max(incident.end_s, end_s or incident.end_s), False
+    _save(connection, stored, new_entry(stored.stream, incident.id, _Change.CHANGE_CLOSED))
+
+
+def _add_findings(incident: pb.Incident, other: pb.Incident) -> None:
+    """A session and a late review may each know findings that the other does not. Neither erases any."""
+    incident.verdict = max(incident.verdict, other.verdict, key=_VERDICTS.index)
+    findings, opening = merged_findings(findings_of(incident), findings_of(other)), list(incident.snapshots)
+    write_findings(incident, findings)
+    if not incident.snapshots:
+        incident.snapshots.extend(opening)
+
+
 def _folded(*texts: str) -> str:
     return storable(" ".join(texts)).casefold()
 
 
 def _save(connection: Connection, stored: pb.StoredIncident, entry: pb.Update | None) -> None:
     incident = stored.incident
+    earlier = [words for finding in incident.findings[:-1] for words in (*finding.tags, finding.description)]
     upsert(
         connection,
         incidents,
@@ -121,7 +176,7 @@ def _save(connection: Connection, stored: pb.StoredIncident, entry: pb.Update | 
         verdict=incident.verdict,
         open=stored.open,
         false_alarm=stored.false_alarm,
-        words=_folded(stored.stream.name, incident.rule, *incident.tags, incident.description),
+        words=_folded(stored.stream.name, incident.rule, *incident.tags, incident.description, *earlier),
         body=stored.SerializeToString(),
     )
     if entry:

@@ -147,3 +147,18 @@ pictures = Table(
     Column("wanted_s", Double, nullable=False),  # On the database's clock.
     Column("body", LargeBinary),  # Snapshot; empty if the owner has none, and null until it has said.
 )
+
+# The reviews that are still owed. `moment_s`, `start_s` and `end_s` are on the stream's clock.
+pending_reviews = Table(
+    "pending_reviews",
+    metadata,
+    Column("incident_id", Text, primary_key=True),
+    Column("moment_s", Double, primary_key=True),
+    Column("start_s", Double, nullable=False),
+    Column("end_s", Double, nullable=False),
+    Column("camera", Text, nullable=False),  # The settings that a review needs, as JSON.
+    Column("member", Text),  # The Coordinator whose session is doing it.
+    Column("is_promise", Boolean, nullable=False),  # Made as the incident opened, and not yet asked for.
+    Column("due_s", Double, nullable=False, index=True),  # On the database's clock.
+    Column("attempts", Integer, nullable=False),
+)

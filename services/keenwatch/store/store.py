@@ -63,8 +63,10 @@ class Store:
         await self.load_snapshots(stored)
         return stored
 
-    async def clip(self, incident_id: str) -> bytes:
-        address = (await self.database.read(incidents.get, incident_id)).clip.address
+    async def clip(self, incident_id: str, time_s: float | None = None) -> bytes:
+        """The first, or the one nearest `time_s`."""
+        stored = await self.database.read(incidents.get, incident_id)
+        address = (stored.clip if time_s is None else incidents.clip_nearest(stored, time_s)).address
         if not address or not (data := await self.evidence.read(address)):
             raise NotFoundError("the incident's clip is no longer kept" if address else "the incident has no clip yet")
         return data

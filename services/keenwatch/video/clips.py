@@ -6,17 +6,23 @@ Clips are encoded anew, so they play in any browser whatever the camera sends, a
 import io
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 import av
 import numpy as np
 from PIL import Image
 
-from keenwatch.core.incident import Still
 from keenwatch.video.pictures import Picture, to_jpeg
+from keenwatch.video.reader import Frame
 
 _MILLISECOND = Fraction(1, 1000)
+
+
+class Still(NamedTuple):
+    time_s: float
+    jpeg: bytes
 
 
 class StillBuffer:
@@ -44,6 +50,22 @@ class StillBuffer:
 
     def _slot(self, time_s: float) -> int:
         return math.floor(time_s * self._fps + 1e-6)
+
+
+class FileStills:
+    """Reads forward through a file, and makes pictures only where they are wanted."""
+
+    def __init__(self, frames: Iterable[Frame], render: Callable[[Frame], Picture]) -> None:
+        self._frames, self._render = iter(frames), render
+        self._next: Frame | None = None
+
+    def fill(self, buffer: StillBuffer, start_s: float, end_s: float) -> None:
+        while frame := self._next or next(self._frames, None):
+            self._next = frame if frame.time_s > end_s else None
+            if self._next:
+                return
+            if frame.time_s + frame.duration_s > start_s and buffer.wants(frame.time_s):
+                buffer.add(frame.time_s, self._render(frame))
 
 
 def stills_of(clip: bytes, start_s: float) -> list[Still]:

@@ -73,6 +73,10 @@ def to_jpeg(picture: Picture) -> bytes:
     return buffer.getvalue()
 
 
+def from_jpeg(jpeg: bytes) -> Picture:
+    return np.asarray(Image.open(io.BytesIO(jpeg), formats=["JPEG"]))
+
+
 def with_boxes(picture: Picture, boxes: Iterable[Box]) -> Picture:
     image = Image.fromarray(picture)
     width, height = image.size

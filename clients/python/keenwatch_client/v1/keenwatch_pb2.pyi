@@ -651,7 +651,7 @@ class IncidentUpdate(_message.Message):
         CHANGE_REVIEWED: IncidentUpdate._Change.ValueType  # 2
         CHANGE_CLOSED: IncidentUpdate._Change.ValueType  # 3
         CHANGE_CLIP_SAVED: IncidentUpdate._Change.ValueType  # 4
-        """The whole clip can now be fetched. From Watch only."""
+        """The whole clip, or a later finding's, can now be fetched. From Watch only."""
         CHANGE_MARKED: IncidentUpdate._Change.ValueType  # 5
         """A person has marked it as a false alarm, or taken that back. From Watch only."""
 
@@ -661,7 +661,7 @@ class IncidentUpdate(_message.Message):
     CHANGE_REVIEWED: IncidentUpdate.Change.ValueType  # 2
     CHANGE_CLOSED: IncidentUpdate.Change.ValueType  # 3
     CHANGE_CLIP_SAVED: IncidentUpdate.Change.ValueType  # 4
-    """The whole clip can now be fetched. From Watch only."""
+    """The whole clip, or a later finding's, can now be fetched. From Watch only."""
     CHANGE_MARKED: IncidentUpdate.Change.ValueType  # 5
     """A person has marked it as a false alarm, or taken that back. From Watch only."""
 
@@ -716,6 +716,7 @@ class Incident(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     BOXES_FIELD_NUMBER: _builtins.int
     SNAPSHOTS_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     start_s: _builtins.float
     end_s: _builtins.float
@@ -728,12 +729,18 @@ class Incident(_message.Message):
     """The user's rule that raised it; empty for the profile's own propositions."""
     description: _builtins.str
     @_builtins.property
-    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Like the description, from the latest finding."""
+
     @_builtins.property
     def boxes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Box]: ...
     @_builtins.property
     def snapshots(self) -> _containers.RepeatedCompositeFieldContainer[Global___Snapshot]:
-        """The frames that the boxes and the description come from."""
+        """The frames that the boxes and the descriptions come from, the latest finding's first."""
+
+    @_builtins.property
+    def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]:
+        """In order of time. An incident is reviewed again whenever it grows clearly stronger."""
 
     def __init__(
         self,
@@ -749,14 +756,52 @@ class Incident(_message.Message):
         description: _builtins.str = ...,
         boxes: _abc.Iterable[Global___Box] | None = ...,
         snapshots: _abc.Iterable[Global___Snapshot] | None = ...,
+        findings: _abc.Iterable[Global___Finding] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["boxes", b"boxes", "description", b"description", "end_s", b"end_s", "id", b"id", "opened_s", b"opened_s", "peak", b"peak", "rule", b"rule", "snapshots", b"snapshots", "start_s", b"start_s", "tags", b"tags", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boxes", b"boxes", "description", b"description", "end_s", b"end_s", "findings", b"findings", "id", b"id", "opened_s", b"opened_s", "peak", b"peak", "rule", b"rule", "snapshots", b"snapshots", "start_s", b"start_s", "tags", b"tags", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Incident: _TypeAlias = Incident  # noqa: Y015
+
+@_typing.final
+class Finding(_message.Message):
+    """What one review saw in one stretch of an incident."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_S_FIELD_NUMBER: _builtins.int
+    END_S_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_TIMES_S_FIELD_NUMBER: _builtins.int
+    start_s: _builtins.float
+    end_s: _builtins.float
+    description: _builtins.str
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def snapshot_times_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The times of its own snapshots and boxes, among the incident's."""
+
+    def __init__(
+        self,
+        *,
+        start_s: _builtins.float = ...,
+        end_s: _builtins.float = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
+        description: _builtins.str = ...,
+        snapshot_times_s: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "end_s", b"end_s", "snapshot_times_s", b"snapshot_times_s", "start_s", b"start_s", "tags", b"tags"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Finding: _TypeAlias = Finding  # noqa: Y015
 
 @_typing.final
 class Box(_message.Message):
@@ -912,7 +957,7 @@ class Summary(_message.Message):
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def refined_scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """A probability for each decision, after the second look and smoothing. Empty with scores_only."""
+        """A probability for each decision, after the second look and smoothing, and 0 for a gap. Empty with scores_only."""
 
     def __init__(
         self,
@@ -1575,6 +1620,7 @@ class StoredIncident(_message.Message):
     INTERRUPTED_FIELD_NUMBER: _builtins.int
     CLIP_FIELD_NUMBER: _builtins.int
     FALSE_ALARM_FIELD_NUMBER: _builtins.int
+    LATER_CLIPS_FIELD_NUMBER: _builtins.int
     stored_s: _builtins.float
     """When it was first stored, in seconds since 1970."""
     open: _builtins.bool
@@ -1590,6 +1636,10 @@ class StoredIncident(_message.Message):
     def clip(self) -> Global___Clip:
         """Absent until one is saved. A live incident gets a short clip as it opens, and the whole one later."""
 
+    @_builtins.property
+    def later_clips(self) -> _containers.RepeatedCompositeFieldContainer[Global___Clip]:
+        """Of findings that come after the end of `clip`."""
+
     def __init__(
         self,
         *,
@@ -1600,10 +1650,11 @@ class StoredIncident(_message.Message):
         interrupted: _builtins.bool = ...,
         clip: Global___Clip | None = ...,
         false_alarm: _builtins.bool = ...,
+        later_clips: _abc.Iterable[Global___Clip] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "incident", b"incident", "stream", b"stream"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "false_alarm", b"false_alarm", "incident", b"incident", "interrupted", b"interrupted", "open", b"open", "stored_s", b"stored_s", "stream", b"stream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "false_alarm", b"false_alarm", "incident", b"incident", "interrupted", b"interrupted", "later_clips", b"later_clips", "open", b"open", "stored_s", b"stored_s", "stream", b"stream"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1806,17 +1857,23 @@ class GetClipRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     INCIDENT_ID_FIELD_NUMBER: _builtins.int
+    TIME_S_FIELD_NUMBER: _builtins.int
     incident_id: _builtins.str
+    time_s: _builtins.float
+    """Asks for the incident's clip that is nearest this time, in place of its first."""
     def __init__(
         self,
         *,
         incident_id: _builtins.str = ...,
+        time_s: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_time_s", b"_time_s", "time_s", b"time_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["incident_id", b"incident_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_s", b"_time_s", "incident_id", b"incident_id", "time_s", b"time_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__time_s: _TypeAlias = _typing.Literal["time_s"]  # noqa: Y015
+    _WhichOneofArgType__time_s: _TypeAlias = _typing.Literal["_time_s", b"_time_s"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time_s) -> _WhichOneofReturnType__time_s | None: ...
 
 Global___GetClipRequest: _TypeAlias = GetClipRequest  # noqa: Y015
 

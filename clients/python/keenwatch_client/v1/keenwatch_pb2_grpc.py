@@ -246,7 +246,7 @@ class KeenwatchServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def MarkIncident(self, request, context):
-        """Records that a person found an incident to be a false alarm, or takes that back.
+        """Records that a person found an incident to be a false alarm, or takes that back. An open one ends.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -17,12 +17,14 @@ from keenwatch.core.stream_state import ChannelState, StreamState
 _STRONGER = 1.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class ReviewRequest:
     channel: "Channel"
     evidence: Evidence
     incident: Incident | None
     """None for a near miss: scores just under the alarm level, which a second look may turn into an incident."""
+    tags: tuple[str, ...] = ()
+    """Where they are known already."""
 
 
 Outcome = IncidentChange | ReviewRequest

@@ -7,6 +7,7 @@ from typing import Self
 
 from keenwatch.analysis.incidents.explanation import spread
 from keenwatch.analysis.scoring.scored import Scored
+from keenwatch.core.incident import Stretch
 from keenwatch.core.methods.intratr import suspicious_stretch
 from keenwatch.core.methods.see import sigmoid
 from keenwatch.stages.messages import Shot
@@ -36,6 +37,10 @@ class Evidence:
     @property
     def peak(self) -> Scored:
         return max(self.kept, key=lambda scored: scored.scores[self.rule])
+
+    @property
+    def stretch(self) -> Stretch:
+        return Stretch(self.start_s, self.end_s, self.peak.window.end_s)
 
     @property
     def probabilities(self) -> list[float]:

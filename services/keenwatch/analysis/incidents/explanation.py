@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from keenwatch.analysis.spec import StreamSpec
-from keenwatch.core.incident import Finding, Still
+from keenwatch.core.incident import Finding, Snapshot
 from keenwatch.stages.building import Stages
 from keenwatch.stages.messages import LocateRequest, Shot, ShowRequest
 from keenwatch.video.pictures import to_jpeg, with_boxes
@@ -55,5 +55,5 @@ class Explainer:
                 shots[shot.time_s] = Shot(shot.time_s, with_boxes(shot.picture, drawn), boxed=True)
         request = show(self._spec, [shots[time_s] for time_s in sorted(shots)], finding.tags)
         (description,) = await self._stages.describer.describe([request])
-        snapshots = tuple(Still(shot.time_s, to_jpeg(shot.picture)) for shot in located)
+        snapshots = tuple(Snapshot(shot.time_s, to_jpeg(shot.picture)) for shot in located)
         return replace(finding, description=description, boxes=tuple(boxes), snapshots=snapshots)

@@ -7,7 +7,7 @@ from keenwatch.analysis.incidents.explanation import Explainer
 from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.scoring.scorer import Scorer
 from keenwatch.analysis.spec import StreamSpec
-from keenwatch.core.incident import Finding, Incident
+from keenwatch.core.incident import Finding, Incident, merged_findings
 from keenwatch.core.methods.intratr import is_doubtful
 from keenwatch.core.priorities import Priority
 from keenwatch.core.stream_state import StreamState
@@ -21,7 +21,7 @@ class Reviewer:
         self._explainer = Explainer(spec, stages)
 
     async def review(
-        self, incident: Incident, evidence: Evidence, priority: Priority, tags: tuple[str, ...] | None = None
+        self, incident: Incident, evidence: Evidence, priority: Priority, tags: tuple[str, ...] = ()
     ) -> None:
         """The incident changes only once all of it has succeeded."""
         tags = tags or await self._tags(evidence)
@@ -32,7 +32,8 @@ class Reviewer:
         finding = Finding(evidence.start_s, evidence.end_s, tags)
         if stands:
             finding = await self._explainer.complete(finding, evidence.shots)
-        incident.verdict, incident.findings = "confirmed" if stands else "dismissed", (finding,)
+        incident.verdict = "confirmed" if stands else "dismissed"
+        incident.findings = merged_findings(incident.findings, [finding])
 
     async def confirm_near_miss(
         self, evidence: Evidence, priority: Priority

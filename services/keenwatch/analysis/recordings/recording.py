@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from keenwatch.analysis.events import Event, IncidentChange, Unscored
+from keenwatch.analysis.events import Event, IncidentChange, ReviewChange, Unscored
 from keenwatch.analysis.recordings.captions import caption_clips, rate_captions
 from keenwatch.analysis.recordings.overview import Overview, Timeline
 from keenwatch.analysis.recordings.rewind import Rewind
@@ -14,7 +14,7 @@ from keenwatch.analysis.scoring.scored import Scored
 from keenwatch.analysis.scoring.scorer import Scorer
 from keenwatch.analysis.session import Session
 from keenwatch.analysis.sources import file_samples, file_windows
-from keenwatch.core.incident import Incident
+from keenwatch.core.incident import Incident, Stretch
 from keenwatch.core.methods.incidents import IncidentTracker
 from keenwatch.core.methods.see import logit, sigmoid
 from keenwatch.core.priorities import Priority
@@ -122,11 +122,14 @@ async def _by_captions(session: Session, video: VideoFile, rewind: Rewind) -> pb
         elif opened := tracker.step(decision.start_s, decision.end_s, logit(decision.score))[0]:
             episodes.append(opened)
     for incident in map(Incident, episodes):
-        await sink.emit(IncidentChange("opened", incident), IncidentChange("closed", incident))
-        if not spec.scores_only:
-            incident.findings = (await overview.finding_between(incident.episode.start_s, incident.episode.end_s),)
+        start_s, end_s = incident.episode.start_s, incident.episode.end_s
+        stretch = Stretch(start_s, end_s, start_s)
+        asked = [] if spec.scores_only else [ReviewChange.of("asked", incident, stretch)]
+        await sink.emit(IncidentChange("opened", incident), IncidentChange("closed", incident), *asked)
+        if asked:
+            incident.findings = (await overview.finding_between(start_s, end_s),)
             incident.verdict = "confirmed"  # Its scores have been through IntraTR already.
-            await sink.emit(IncidentChange("reviewed", incident))
+            await sink.emit(IncidentChange("reviewed", incident), ReviewChange.of("done", incident, stretch))
     summary = pb.Summary(abnormal=bool(episodes), tags=overview.tags, refined_scores=refined)
     summary.description = "" if spec.scores_only else await overview.describe()
     return summary

@@ -9,11 +9,9 @@ from pathlib import Path
 from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.core.threads import in_thread
-from keenwatch.stages.messages import Shot
+from keenwatch.stages.messages import NEARBY_S, Shot
 from keenwatch.video.reader import Frame, VideoFile
 from keenwatch.video.sampler import TOLERANCE_S, Sample
-
-_NEARBY_S = (2.0, 1.5, 1.0, 0.5)
 
 
 class Rewind(ExitStack):
@@ -26,7 +24,7 @@ class Rewind(ExitStack):
         self._time_s = math.inf
 
     async def shots(self, times: Sequence[float], *, nearby: bool = False) -> list[Shot]:
-        offsets = _NEARBY_S if nearby else ()
+        offsets = NEARBY_S if nearby else ()
         wanted = sorted({time_s - offset for time_s in times for offset in (0, *offsets)})
         samples = dict(zip(wanted, await in_thread(partial(self._read, wanted)), strict=True))
         return [

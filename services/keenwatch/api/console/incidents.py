@@ -10,7 +10,7 @@ from pydantic import BaseModel, FiniteFloat
 from keenwatch.api.console.ranges import ranged
 from keenwatch.api.console.visit import Visiting, see_other
 from keenwatch.core.errors import NotFoundError
-from keenwatch.store import incidents
+from keenwatch.store import incidents, pending_reviews
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 router = APIRouter(prefix="/incidents")
@@ -61,7 +61,7 @@ async def feed(visit: Visiting, search: Annotated[Search, Query()]) -> Response:
 
 
 @router.get("/{incident_id}")
-async def incident_page(visit: Visiting, incident_id: str) -> Response:
+async def incident_page(visit: Visiting, incident_id: str, time_s: FiniteFloat | None = None) -> Response:
     stored = await visit.system.store.database.read(incidents.get, incident_id)
     incident, stream = stored.incident, stored.stream
     until_s = None if stored.open else incident.end_s + _CURVE_AFTER_S
@@ -72,7 +72,18 @@ async def incident_page(visit: Visiting, incident_id: str) -> Response:
     questions = visit.questions(stream.name, camera.options.rules if camera else ())
     if incident.rule and incident.tags:
         questions[incident.rule] = incident.tags[0]  # The rule as it was worded then.
-    return await visit.page("incident.html", stored=stored, camera=camera, decisions=decisions, questions=questions)
+    # The player starts on what the page describes, which is the latest finding unless another is asked for.
+    shown_s = time_s if time_s is not None else incident.snapshots[0].time_s if incident.snapshots else incident.start_s
+    return await visit.page(
+        "incident.html",
+        stored=stored,
+        camera=camera,
+        decisions=decisions,
+        questions=questions,
+        shown_s=shown_s,
+        clip=incidents.clip_nearest(stored, shown_s),
+        review_is_owed=await visit.system.store.database.read(pending_reviews.is_owed, incident.id),
+    )
 
 
 @router.post("/{incident_id}/mark")
@@ -82,8 +93,8 @@ async def mark(visit: Visiting, incident_id: str, false_alarm: Annotated[bool, F
 
 
 @router.get("/{incident_id}/clip.mp4")
-async def clip(visit: Visiting, incident_id: str) -> Response:
-    return ranged(visit.request.headers, await visit.system.store.clip(incident_id), "video/mp4")
+async def clip(visit: Visiting, incident_id: str, time_s: FiniteFloat | None = None) -> Response:
+    return ranged(visit.request.headers, await visit.system.store.clip(incident_id, time_s), "video/mp4")
 
 
 @router.get("/{incident_id}/snapshots/{address:path}")
