@@ -29,7 +29,8 @@ def status(server: Server = None, config: Config = None) -> None:
     console.print(_table((), _overview(readings)), "")
     columns = ("Stage", "Replicas", "Waiting", "Calls", "Failed", "Mean time", "p95 time", "Mean batch")
     console.print(_table(columns, (_stage(readings, name) for name in _STAGES)), "")
-    console.print(_table(("Part", "Waiting", "State"), ((p.name, str(p.waiting), _state(p)) for p in parts)))
+    shown = (part for part in parts if part.error or part.name not in _STAGES)  # The stages have their own table.
+    console.print(_table(("Part", "Waiting", "State"), ((p.name, str(p.waiting), _state(p)) for p in shown)))
     if any(part.error or part.set_aside for part in parts):
         raise typer.Exit(1)
 

@@ -46,7 +46,7 @@ class CameraSupervisor:
         self.camera, self.lease = camera, lease
         self._host, self._settings, self._service, self._store = host, host.settings, host.service, host.store
         self._stream = camera_stream(camera.public.name)
-        self._condition = Condition(host.store.journal, self._stream, lease)
+        self._condition = Condition(host.store.journal, self._stream, lease, host.stage_health)
         self._state: StreamState | None = None
         """What the next connection goes on from. None until it has been read from the store."""
         self._saved_s = 0.0
@@ -62,6 +62,7 @@ class CameraSupervisor:
         try:
             await self._keep_connecting()
         finally:
+            self._condition.stop_waiting()
             if not self._hands_over:
                 self._store.journal.submit(incidents.interrupt_stream, self._stream.id, lease=self.lease)
 
@@ -86,7 +87,7 @@ class CameraSupervisor:
             if self._state is None:
                 self._state = await self._stored_state(spec)
                 if not self._current_state().basis:  # A quick change of owner is not worth an alert.
-                    self._condition.offline(cameras.CONNECTING)
+                    self._condition.connecting()
             self._current_state()
             recorder = self._host.recorder(spec, self._stream, self.lease)
             self.still_buffer = recorder.clips.still_buffer

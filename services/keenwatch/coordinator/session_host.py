@@ -12,6 +12,7 @@ from keenwatch.config.settings import Settings
 from keenwatch.coordinator.evidence_writer import EvidenceWriter
 from keenwatch.coordinator.marks import MarkRelay
 from keenwatch.coordinator.recorder import Recorder
+from keenwatch.coordinator.stage_health import StageHealth
 from keenwatch.store.leases import Lease
 from keenwatch.store.store import Store
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -24,6 +25,7 @@ class SessionHost:
     store: Store
     evidence_writer: EvidenceWriter
     marks: MarkRelay
+    stage_health: StageHealth
 
     def recorder(self, spec: StreamSpec, stream: pb.Stream, lease: Lease) -> Recorder:
         return Recorder(self.store.journal, self.evidence_writer, self.settings.clips, spec, stream, lease)
