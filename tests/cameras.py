@@ -95,6 +95,20 @@ class HttpCamera(WebServer):
         super().__exit__(*details)
 
 
+class SnapshotCamera(WebServer):
+    """Answers each request with one JPEG, of three brightnesses in turn."""
+
+    def __init__(self, side=64):
+        self.requests, self._tiles = 0, (side // 64, side // 64, 1)
+        super().__init__()
+
+    def answer(self, request):
+        self.requests += 1
+        jpeg = to_jpeg(np.tile(picture(CALM + self.requests % 3, self.requests), self._tiles))
+        respond(request, content_type="image/jpeg", content_length=len(jpeg))
+        request.wfile.write(jpeg)
+
+
 class Relay:
     """Stands before the server at `url`, to add TLS with an unknown certificate, refuse requests, or go silent."""
 

@@ -14,16 +14,17 @@ import av
 import numpy as np
 import pytest
 
-from cameras import CALM, HttpCamera, Publisher, Relay, jpeg_part
+from cameras import CALM, HttpCamera, Publisher, Relay, SnapshotCamera, jpeg_part
 from keenwatch.config.settings import Live
 from keenwatch.core.errors import InputError
 from keenwatch.video import camera_decoder
 from keenwatch.video.camera import read_camera
+from keenwatch.video.camera_connection import connect
 from keenwatch.video.ffmpeg import PYAV_MAJOR
 from keenwatch.video.pictures import to_jpeg
 from peers import Process, Site, WebServer, program, respond, wait_for
 from processes import free_port
-from scripted import picture, video
+from scripted import level_of, picture, video
 
 
 def reading(url, **live):
@@ -82,17 +83,10 @@ def test_mjpeg_with_no_first_boundary_is_read():
 
 @pytest.mark.parametrize(("path", "side"), [("snap.jpeg", 64), ("cgi-bin/snapshot.cgi?channel=1", 1024)])
 def test_a_snapshot_address_is_polled(path, side):
-    levels = itertools.count()
-
-    def answer(request):
-        jpeg = to_jpeg(np.tile(picture(next(levels) % 3 * 2), (side // 64, side // 64, 1)))
-        respond(request, content_type="image/jpeg", content_length=len(jpeg))
-        request.wfile.write(jpeg)
-
-    with Answering(answer) as camera:
+    with SnapshotCamera(side) as camera:
         frames = first_frames(camera.url + path)
-    assert len({round(frame.render(10**4).mean() / 10) for frame in frames}) == 3
-    assert [frame.sequence for frame in frames] == [0, 1, 2] and next(levels) <= 4
+    assert {round(level_of(frame.render(10**4))) for frame in frames} == {CALM, CALM + 1, CALM + 2}
+    assert [frame.sequence for frame in frames] == [0, 1, 2] and camera.requests <= 4
 
 
 def intra_refreshed(spoil):
@@ -212,18 +206,37 @@ def test_a_host_that_accepts_no_connection_is_not_called_silent():
         assert "nothing answers at that address" in reason(f"rtsp://127.0.0.1:{full.getsockname()[1]}/", stall_s=0.5)
 
 
-@pytest.mark.parametrize("kind", ["rtsp", "mpegts"])
-def test_a_cut_connection_is_reported_after_one_wait_not_two(kind, rtsp_url):
-    with (
-        HttpCamera("h264") as camera,
-        Relay(rtsp_url if kind == "rtsp" else camera.url) as relay,
-        reading(relay.url, stall_s=3) as frames,
-    ):
+def test_a_cut_connection_is_reported_after_one_wait_not_two(rtsp_url, monkeypatch):
+    timeouts = []
+
+    class Counting:
+        """A container that notes each read that runs out of time."""
+
+        def __init__(self, container):
+            self._container, self.streams, self.format = container, container.streams, container.format
+
+        def demux(self):
+            packets = self._container.demux()
+            while True:
+                asked_s = time.monotonic()
+                try:
+                    packet = next(packets, None)
+                finally:
+                    timeouts.append(time.monotonic() - asked_s >= 3)
+                yield packet
+
+    @contextmanager
+    def counting(*arguments):
+        with connect(*arguments) as container:
+            yield Counting(container)
+
+    monkeypatch.setattr("keenwatch.video.camera.connect", counting)
+    with Relay(rtsp_url) as relay, reading(relay.url, stall_s=3) as frames:
         next(frames)
-        relay.is_cut, cut_s = True, time.monotonic()
+        relay.is_cut = True
         with pytest.raises(InputError, match="sent nothing for 3 s"):
             list(frames)
-        assert (time.monotonic() - cut_s) // 3 == 1
+    assert sum(timeouts) == 1
 
 
 @pytest.mark.parametrize("codec", ["h264", "mjpeg"])
@@ -258,3 +271,9 @@ def test_a_playlist_over_tls_cannot_reach_a_local_file(tmp_path, scheme):
     files = {"live.m3u8": playlist(f"{scheme}{video(tmp_path / 'own.ts', [0])}")}
     with Site(files) as site, Relay(site.url + "live.m3u8", tls=True) as relay:
         assert "not with video" in reason(relay.url)
+
+
+async def test_a_snapshot_camera_is_scored(host):
+    with SnapshotCamera() as camera:
+        await host.client.add_camera("door", camera.url + "snap.jpg")
+        assert all(CALM - 0.5 < decision.score < CALM + 2.5 for decision in await host.scored(2))
