@@ -8,9 +8,10 @@ from keenwatch.coordinator.stage_health import StageHealth
 from keenwatch.store import cameras, log
 from keenwatch.store.journal import Journal
 from keenwatch.store.leases import Lease
+from keenwatch.video.camera import CANNOT_DECODE
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
-_CALM_S = 30.0  # Without a dropped window for this long, a camera is no longer overloaded.
+_CALM_S = 30.0  # Without a dropped window or a skipped frame for this long, a camera is no longer overloaded.
 _CONNECTING_S = 30.0  # Connecting sends no alert, so it must not last.
 _BY_HEALTH = {pb.Health.STATE_COVERED: pb.Camera.STATE_COVERED, pb.Health.STATE_FROZEN: pb.Camera.STATE_FROZEN}
 
@@ -20,7 +21,7 @@ class Condition:
         self._journal, self._stream, self._lease, self._stages = journal, stream, lease, stages
         self._giving_up: asyncio.TimerHandle | None = None
         self._reported = pb.CameraUpdate()
-        self._dropped_s = -math.inf
+        self._dropped_s = self._fell_behind_s = -math.inf
         self.health = pb.Health.STATE_OK
 
     def stop_waiting(self) -> None:
@@ -40,9 +41,19 @@ class Condition:
             self._dropped_s = time.monotonic()
         if reason := self._stages.why_unscored:
             self._report(pb.CameraUpdate(state=pb.Camera.STATE_UNSCORED, detail=reason))
-            return
-        load = pb.Camera.STATE_OVERLOADED if time.monotonic() - self._dropped_s < _CALM_S else pb.Camera.STATE_ONLINE
-        self._report(pb.CameraUpdate(state=_BY_HEALTH.get(self.health, load)))
+        elif self.health in _BY_HEALTH:
+            self._report(pb.CameraUpdate(state=_BY_HEALTH[self.health]))
+        elif time.monotonic() - self._fell_behind_s < _CALM_S:
+            self._report(pb.CameraUpdate(state=pb.Camera.STATE_OVERLOADED, detail=CANNOT_DECODE))
+        elif time.monotonic() - self._dropped_s < _CALM_S:
+            self._report(pb.CameraUpdate(state=pb.Camera.STATE_OVERLOADED))
+        else:
+            self._report(pb.CameraUpdate(state=pb.Camera.STATE_ONLINE))
+
+    def fell_behind(self) -> None:
+        """The server skipped frames that it had no time to decode."""
+        self._fell_behind_s = time.monotonic()
+        self.receiving(dropped=False)
 
     def _report(self, update: pb.CameraUpdate) -> None:
         self.stop_waiting()

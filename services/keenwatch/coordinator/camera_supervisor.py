@@ -91,7 +91,9 @@ class CameraSupervisor:
             self._current_state()
             recorder = self._host.recorder(spec, self._stream, self.lease)
             self.still_buffer = recorder.clips.still_buffer
-            with Feed(spec, self.camera.url, self._settings.live, self.still_buffer) as feed:
+            with Feed(
+                spec, self.camera.url, self._settings.live, self.still_buffer, self._condition.fell_behind
+            ) as feed:
                 if await feed.has_begun():
                     await self._record(spec, feed, recorder, ended)
                 else:

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Self
 
@@ -17,8 +17,12 @@ _UNREAD_SAMPLES = 120
 
 
 class Feed:
-    def __init__(self, spec: StreamSpec, url: str, live: Live, still_buffer: StillBuffer) -> None:
+    def __init__(
+        self, spec: StreamSpec, url: str, live: Live, still_buffer: StillBuffer, on_overload: Callable[[], None]
+    ) -> None:
+        """`on_overload` hears, on the event loop, that frames were skipped because decoding fell behind."""
         self._spec, self._url, self._live, self._still_buffer = spec, url, live, still_buffer
+        self._on_overload = on_overload
         self._loop = asyncio.get_running_loop()
         self._samples: asyncio.Queue[Sample | None] = asyncio.Queue()
         self._next: Sample | None = None
@@ -51,6 +55,8 @@ class Feed:
             for frame in read_camera(self._url, self._live, self._stop):
                 if self._samples.qsize() > _UNREAD_SAMPLES:
                     raise InputError("the server cannot keep up with what it has to store")
+                if frame.after_overload:
+                    self._loop.call_soon_threadsafe(self._report_overload)
                 if self._still_buffer.wants(frame.time_s):
                     self._still_buffer.add(frame.time_s, self._spec.render(frame))
                 for sample in sampler.push(frame):
@@ -59,6 +65,10 @@ class Feed:
             self.ended_by = str(error) if isinstance(error, InputError) else type(error).__name__
         finally:
             self._send(None)
+
+    def _report_overload(self) -> None:
+        if not self._stop.is_set():
+            self._on_overload()
 
     def _send(self, sample: Sample | None) -> None:
         with suppress(RuntimeError):  # The loop has closed.
