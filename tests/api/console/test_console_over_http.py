@@ -127,7 +127,7 @@ async def test_the_feed_filters_pages_and_is_unchanged_until_the_log_moves(host,
 async def test_what_is_missing_is_said_plainly(host, http):
     await store_incident(host, "bare", verdict=pb.Incident.VERDICT_UNREVIEWED, start_s=-5, end_s=1e300)
     page = await http.get("/incidents/bare")
-    assert all(text in page.text for text in ("No clip yet", "No description yet", "no longer kept"))
+    assert all(text in page.text for text in ("No clip has been saved", "has no description", "no longer kept"))
     for path, message in {
         "/incidents/bare/clip.mp4": "The incident has no clip yet.",
         "/incidents/bare/snapshots/..%2Fkeenwatch.db": "The snapshot is no longer kept.",

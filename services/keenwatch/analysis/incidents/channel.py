@@ -12,6 +12,7 @@ from keenwatch.analysis.spec import StreamSpec
 from keenwatch.core.incident import Incident
 from keenwatch.core.methods.incidents import Episode, IncidentTracker, TrackerState
 from keenwatch.core.methods.see import sigmoid
+from keenwatch.core.modes import Mode
 from keenwatch.core.stream_state import ChannelState, StreamState
 
 _STRONGER = 1.0
@@ -33,7 +34,7 @@ Outcome = IncidentChange | ReviewRequest
 class Channel:
     def __init__(self, spec: StreamSpec, rule: str, state: StreamState) -> None:
         self.rule = rule
-        self._is_reviewed = not spec.scores_only
+        self._is_reviewed, self._has_caller = not spec.scores_only, spec.mode is not Mode.CAMERA
         self._settings, self._hold_s = spec.profile.review, spec.profile.incidents.hold_s
         left = state.channels.get(rule, ChannelState(TrackerState()))
         self._tracker = IncidentTracker(spec.profile.incidents, left.tracker)
@@ -107,7 +108,8 @@ class Channel:
     def _resume(self, incident: Incident, left: ChannelState) -> None:
         if left.episode and left.incident_id == incident.id:
             incident.episode = replace(left.episode)
-            if incident.verdict != "unreviewed":  # Otherwise its review was lost with its owner.
+            # A review that was lost with its owner is done late, but a caller hears only of its session's.
+            if incident.verdict != "unreviewed" or not self._has_caller:
                 self._reviewed = left.reviewed
         self._tracker.open = incident.episode
         self._last_opened_s, self._reviewed_s = incident.episode.opened_s, incident.episode.start_s
