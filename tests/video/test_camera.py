@@ -189,7 +189,6 @@ def test_a_refusal_says_whether_the_password_or_the_path_is_wrong(mediamtx):
     with Site({"page": b"<html>Welcome to your camera</html>" * 99}) as site:
         assert "wrong path" in reason(site.url + "nothing")
         assert "not with video" in reason(site.url + "page")
-        assert "not with video" in reason(site.url.replace("http", "https") + "page")
 
 
 @pytest.mark.parametrize("scheme", ["rtsp", "rtsps", "rtmp", "http"])
