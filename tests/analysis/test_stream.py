@@ -55,7 +55,7 @@ async def test_a_paper_window_is_nine_frames_each_encoded_once():
 async def test_one_event_is_one_incident_with_one_id():
     events = [event async for event in push(service(), pictures([-3, 3, -0.3, -3, 3, -3, -3, -3, 2]))]
     updates = [event.incident_update for event in events if event.HasField("incident_update")]
-    assert spans(Results(events)) == [(2, 10, "confirmed"), (16, 18, "confirmed")]
+    assert spans(Results(events)) == [(2, 10, "described"), (16, 18, "described")]
     first = [enum_word(u, "change") for u in updates if u.incident.id == updates[0].incident.id]
     assert (first[0], sorted(first)) == ("opened", ["closed", "opened", "reviewed"])
     last = Results(events).incidents[-1]
@@ -77,12 +77,12 @@ async def test_an_incident_is_reviewed_however_many_windows_are_dropped_after_it
     async for event in host.frames(pb.StreamOptions(stream="door", live=True), batches()):
         results.add(event)
     assert sum(decision.status == pb.Decision.STATUS_DROPPED for decision in results.decisions) > 25
-    assert spans(results) == [(0, 2, "confirmed")]
+    assert spans(results) == [(0, 2, "described")]
 
 
-async def test_a_strong_incident_is_confirmed_without_a_second_look():
+async def test_a_strong_incident_gets_no_second_look_and_is_not_called_confirmed():
     engine = hinted(-5)
-    assert spans(await watch(service(engine, raw=True), [-3, 3, -3])) == [(2, 4, "confirmed")]
+    assert spans(await watch(service(engine, raw=True), [-3, 3, -3])) == [(2, 4, "described")]
     assert not any(HINT in question.text for question in engine.questions)
 
 
@@ -96,12 +96,12 @@ async def test_a_doubtful_incident_is_scored_again_with_its_tags(shift, verdict)
 
 async def test_without_a_second_look_nothing_is_dismissed():
     host = service(hinted(-1), tuning={"review": {"second_look": False}})
-    assert spans(await watch(host, [-3, 0.1, -3])) == [(2, 4, "confirmed")]
+    assert spans(await watch(host, [-3, 0.1, -3])) == [(2, 4, "described")]
 
 
-async def test_a_dismissed_incident_that_grows_is_confirmed():
+async def test_a_dismissed_incident_that_grows_stands_after_all():
     results = await watch(service(hinted(-1), raw=True), [0.1] * 8 + [1.2] * 5)
-    assert spans(results) == [(0, 26, "confirmed")]
+    assert spans(results) == [(0, 26, "described")]
 
 
 async def test_a_near_miss_can_open_an_incident_but_not_too_often():

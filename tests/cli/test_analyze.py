@@ -54,8 +54,8 @@ def test_it_writes_the_documented_files(engine, tmp_path):
     ]
     incidents = [json.loads(line) for line in (tmp_path / "out/incidents.jsonl").read_text().splitlines()]
     assert [(i["rule"], i["start_s"], i["verdict"]) for i in incidents] == [
-        (None, 2, "confirmed"),
-        ("gate", 2, "confirmed"),
+        (None, 2, "described"),
+        ("gate", 2, "described"),
     ]
     assert list(incidents[0]["boxes"][0]) == ["time_s", "x1", "y1", "x2", "y2", "confidence"]
     report = (tmp_path / "out/report.html").read_text()

@@ -94,7 +94,7 @@ def test_the_cluster_and_one_process_agree(server, fire_clip, tmp_path):
 @pytest.mark.parametrize(("clip", "tag"), [("fights/fi108.mp4", "fight"), ("falls/s1_Fall_13.mp4", "person down")])
 def test_real_incidents_get_tags_a_box_and_a_description(client, shared, clip, tag):
     (incident,) = client.analyze(shared / "footage" / clip).incidents_polars().to_dicts()
-    assert (incident["tags"][0], incident["verdict"]) == (tag, "confirmed")
+    assert (incident["tags"][0], incident["verdict"]) == (tag, "described")
     assert len(incident["description"].split()) > 3 and incident["boxes"][0]["confidence"] > 0.5
 
 

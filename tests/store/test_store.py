@@ -160,11 +160,11 @@ async def test_a_camera_past_the_limit_leaves_no_trace(store):
 async def test_baselines_are_kept_until_the_camera_points_elsewhere(store):
     url = "rtsp://127.0.0.1/a"
     await store.write(cameras.add, "door", url, pb.StreamOptions(), 1)
-    await store.write(cameras.save_learned, "door", url, "model", {"question": {"mean": 1.5}})
+    await store.write(cameras.save_learned, "door", url, "model", {"question": {"mean": 1.5}}, {})
     await store.write(cameras.change, "door", None, pb.StreamOptions(sensitivity=1))
     assert await read(store, cameras.learned, "door", "model") == {"question": {"mean": 1.5}}
     await store.write(cameras.change, "door", url + "b", None)
-    await store.write(cameras.save_learned, "door", url, "model", {"late": {}})
+    await store.write(cameras.save_learned, "door", url, "model", {"late": {}}, {})
     assert await read(store, cameras.learned, "door", "model") == {}
 
 

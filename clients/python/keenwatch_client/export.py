@@ -23,6 +23,7 @@ _DECISIONS = pa.schema(
         ("status", pa.string()),
         ("margins", pa.map_(pa.string(), pa.float64())),  # Not a column each: rules come and go.
         ("caption", pa.string()),
+        ("changed_by_mark", pa.bool_()),
     ]
 )
 _INCIDENTS = pa.schema(
@@ -31,7 +32,7 @@ _INCIDENTS = pa.schema(
         *_ORIGIN,
         ("stored_s", pa.float64()),
         ("open", pa.bool_()),
-        ("interrupted", pa.bool_()),
+        *[(name, pa.bool_()) for name in ("interrupted", "false_alarm", "real")],
         ("snapshots", pa.list_(pa.struct([("time_s", pa.float64()), ("address", pa.string())]))),
         ("clip", _CLIP),
         ("later_clips", pa.list_(_CLIP)),
@@ -59,6 +60,7 @@ def _decision_row(stored: pb.StoredDecision) -> dict[str, Any]:
         "status": enum_word(decision, "status"),
         "margins": sorted(decision.margins.items()),
         "caption": decision.caption or None,
+        "changed_by_mark": decision.changed_by_mark,
     }
 
 

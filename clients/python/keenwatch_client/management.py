@@ -51,8 +51,9 @@ class Management:
     def incident(self, incident_id: str) -> pb.StoredIncident:
         return cast(pb.StoredIncident, self._call("GetIncident", pb.GetIncidentRequest(id=incident_id)).incident)
 
-    def mark(self, incident_id: str, *, false_alarm: bool = True) -> pb.StoredIncident:
-        request = pb.MarkIncidentRequest(id=incident_id, false_alarm=false_alarm)
+    def mark(self, incident_id: str, *, false_alarm: bool = True, real: bool = False) -> pb.StoredIncident:
+        """As a false alarm, or with `real`, as real. `false_alarm=False` alone takes either mark back."""
+        request = pb.MarkIncidentRequest(id=incident_id, false_alarm=false_alarm and not real, real=real)
         return cast(pb.StoredIncident, self._call("MarkIncident", request).incident)
 
     def clip(self, incident_id: str, *, time_s: float | None = None) -> bytes:
@@ -131,8 +132,9 @@ class AsyncManagement:
         response = await self._call("GetIncident", pb.GetIncidentRequest(id=incident_id))
         return cast(pb.StoredIncident, response.incident)
 
-    async def mark(self, incident_id: str, *, false_alarm: bool = True) -> pb.StoredIncident:
-        request = pb.MarkIncidentRequest(id=incident_id, false_alarm=false_alarm)
+    async def mark(self, incident_id: str, *, false_alarm: bool = True, real: bool = False) -> pb.StoredIncident:
+        """As a false alarm, or with `real`, as real. `false_alarm=False` alone takes either mark back."""
+        request = pb.MarkIncidentRequest(id=incident_id, false_alarm=false_alarm and not real, real=real)
         return cast(pb.StoredIncident, (await self._call("MarkIncident", request)).incident)
 
     async def clip(self, incident_id: str, *, time_s: float | None = None) -> bytes:

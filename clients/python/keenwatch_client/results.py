@@ -24,6 +24,7 @@ INCIDENT_SCHEMA = pa.schema(
         ("tags", pa.list_(pa.string())),
         ("description", pa.string()),
         ("boxes", pa.list_(pa.struct([(name, pa.float64()) for name in _BOX_FIELDS]))),
+        ("kind", pa.string()),
         ("findings", pa.list_(_FINDING)),
     ]
 )
@@ -48,6 +49,7 @@ def incident_row(incident: pb.Incident, stream: str) -> dict[str, Any]:
         "tags": list(incident.tags),
         "description": incident.description,
         "boxes": [{name: getattr(box, name) for name in _BOX_FIELDS} for box in incident.boxes],
+        "kind": incident.kind or incident.rule or None,
         "findings": [
             {"start_s": each.start_s, "end_s": each.end_s, "tags": list(each.tags), "description": each.description}
             for each in incident.findings
@@ -100,6 +102,8 @@ class Results:
             **{name: pa.array(values, pa.float64()) for name, values in numbers.items()},
             "status": pa.array([enum_word(row, "status") for row in rows], pa.string()),
         }
+        if any(row.changed_by_mark for row in rows):
+            columns["changed_by_mark"] = pa.array([row.changed_by_mark for row in rows])
         if any(row.caption for row in rows):
             columns["caption"] = pa.array([row.caption for row in rows])
         return pa.table(columns)

@@ -16,7 +16,8 @@ def update_json(update: pb.Update, *, pictures: bool = False) -> str:
     match kind:
         case "incident":
             fields["change"] = enum_word(update.incident, "change")
-            fields |= stored_incident_row(update.incident.incident, pictures=pictures)
+            row = stored_incident_row(update.incident.incident, pictures=pictures)
+            fields |= {"incident_kind": row.pop("kind"), **row}  # `kind` is the update's own.
         case "camera":
             fields |= {"state": enum_word(update.camera, "state"), "detail": update.camera.detail}
         case "gap":
@@ -33,6 +34,7 @@ def stored_incident_row(stored: pb.StoredIncident, *, pictures: bool = False) ->
         "open": stored.open,
         "interrupted": stored.interrupted,
         "false_alarm": stored.false_alarm,
+        "real": stored.real,
         "snapshots": [
             {
                 "time_s": s.time_s,

@@ -33,6 +33,7 @@ def _decision(scored: Scored) -> pb.Decision:
         score=scored.score,
         probability=sigmoid(scored.score),
         status=pb.Decision.STATUS_REUSED if scored.reused else pb.Decision.STATUS_SCORED,
+        changed_by_mark=scored.is_marked,
         sequence=scored.window.shown[-1].frame,
     )
 
@@ -47,6 +48,7 @@ def incident_message(incident: Incident) -> pb.Incident:
         peak=sigmoid(episode.peak),
         verdict=pb.Incident.Verdict.Value(f"VERDICT_{incident.verdict.upper()}"),
         rule=incident.rule,
+        kind=incident.kind,
     )
     write_findings(message, incident.findings)
     return message
@@ -55,4 +57,4 @@ def incident_message(incident: Incident) -> pb.Incident:
 def incident_of(message: pb.Incident) -> Incident:
     episode = Episode(message.start_s, message.end_s, message.opened_s, logit(message.peak))
     verdict = cast(Verdict, enum_word(message, "verdict"))
-    return Incident(episode, message.rule, message.id, verdict, findings_of(message))
+    return Incident(episode, message.rule, message.id, verdict, findings_of(message), message.kind)

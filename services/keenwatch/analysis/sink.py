@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from keenwatch.analysis.events import Event, ReviewChange
+from keenwatch.analysis.events import Event, IncidentChange, ReviewChange
 from keenwatch.analysis.messages import event_fields
+from keenwatch.core.marks import Arrays
 from keenwatch.core.stream_state import StreamState
 from keenwatch.core.telemetry.tracing import traceparent
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -25,6 +26,8 @@ class Step:
     events: Sequence[pb.Event] = ()
     state: StreamState | None = None
     reviews: Sequence[ReviewChange] = ()
+    moments: Mapping[str, Sequence[Arrays]] = field(default_factory=dict)
+    """Of the incidents that have changed, by id."""
 
 
 class Sink:
@@ -35,7 +38,9 @@ class Sink:
 
     async def emit(self, *events: Event, state: StreamState | None = None, arrived_s: float = 0) -> None:
         public = [self._message(event_fields(each), arrived_s) for each in events if not isinstance(each, ReviewChange)]
-        await self._put(Step(public, state, [each for each in events if isinstance(each, ReviewChange)]))
+        changed = [each.incident for each in events if isinstance(each, IncidentChange) and each.incident.moments]
+        moments = {incident.id: [moment for _, moment in incident.moments] for incident in changed}
+        await self._put(Step(public, state, [each for each in events if isinstance(each, ReviewChange)], moments))
 
     async def emit_message(self, **fields: Any) -> None:
         """For what only a recording has, such as its progress."""

@@ -137,7 +137,7 @@ class Servicer:
 
     async def MarkIncident(self, request: pb.MarkIncidentRequest, grpc_context: Context) -> pb.MarkIncidentResponse:
         with self._status_codes(grpc_context):
-            marked = await self._system.store.write(incidents.mark, request.id, request.false_alarm)
+            marked = await self._system.store.write(incidents.mark, request.id, request.false_alarm, request.real)
             return pb.MarkIncidentResponse(incident=marked)
 
     async def GetClip(self, request: pb.GetClipRequest, grpc_context: Context) -> AsyncIterator[pb.GetClipResponse]:

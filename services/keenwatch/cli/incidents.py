@@ -1,6 +1,7 @@
 """`keenwatch incidents`."""
 
 import json
+from enum import StrEnum
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +17,7 @@ app = typer.Typer(help="Look at a running server's incidents.", no_args_is_help=
 @app.command("list")
 def list_incidents(
     stream: Annotated[str, typer.Option(help="Only this camera's or recording's.")] = "",
-    search: Annotated[str, typer.Option(help="Words that the name, rule, tags or description must hold.")] = "",
+    search: Annotated[str, typer.Option(help="Words that the name, kind, tags or description must hold.")] = "",
     limit: Annotated[int, typer.Option(min=1)] = 20,
     server: Server = None,
     config: Config = None,
@@ -49,3 +50,23 @@ def clip(
         out.write_bytes(data)
     except OSError as error:
         raise InputError(f"{out}: {error.strerror}") from None
+
+
+class Judgement(StrEnum):
+    false_alarm = "false-alarm"
+    real = "real"
+    none = "none"
+
+
+@app.command()
+def mark(
+    incident: Annotated[str, typer.Argument(help="The incident's id.")],
+    judgement: Annotated[Judgement, typer.Argument(help="`none` takes a mark back.")],
+    server: Server = None,
+    config: Config = None,
+) -> None:
+    """Say whether an incident was real. Its stream then scores moments like it accordingly."""
+    from keenwatch.cli.connection import connected
+
+    with connected(config, server) as client:
+        client.mark(incident, false_alarm=judgement is Judgement.false_alarm, real=judgement is Judgement.real)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Model = TypeVar("Model", bound=BaseModel)
 
 _COLUMNS = {
-    *("stream", "start_s", "end_s", "status", "caption"),
+    *("stream", "start_s", "end_s", "status", "caption", "changed_by_mark"),
     *("score", "probability", "refined_score", "rating", "glance"),
 }
 

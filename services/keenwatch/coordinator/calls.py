@@ -4,6 +4,7 @@ import asyncio
 import errno
 import math
 import tempfile
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,7 +24,7 @@ from keenwatch.core.methods.scene import State
 from keenwatch.core.modes import Mode
 from keenwatch.core.stream_state import StreamState
 from keenwatch.core.threads import in_thread
-from keenwatch.store import incidents, leases
+from keenwatch.store import incidents, leases, memories
 from keenwatch.store.leases import Lease
 from keenwatch.store.streams import call_stream, resumable_stream
 from keenwatch.store.writes import Write
@@ -34,6 +35,7 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 LEASE_PREFIX = "call "
 _PULSE_S = 4.0  # A client takes a long silence for an owner that has hung.
+_SAVE_EVERY_S = 60.0
 _Response = pb.AnalyzeFramesResponse
 
 
@@ -67,10 +69,13 @@ class Calls:
             if resume:
                 yield _Response(resend_from=_resend_from(lease))
             session = self._service.session(spec, state)
-            self._held[lease] = session.sink
+            self._held[lease], saved_s = session.sink, time.monotonic()
             work = partial(session.run, pushed_samples(spec, batches, state.place, recorder.clips.still_buffer.add))
             async with self._host.running(session, work, _PULSE_S if resume else None) as steps:
                 async for step in steps:
+                    if resume and step.state and step.state.memory and time.monotonic() - saved_s > _SAVE_EVERY_S:
+                        saved_s = time.monotonic()
+                        self._store.journal.submit(memories.save, stream.id, step.state.memory, lease=lease)
                     for event, update_id in zip(step.events, await self._stored(recorder, step), strict=True):
                         # A decision is sent before it is stored, so the client can be ahead of the store.
                         if not event.HasField("decision") or event.decision.end_s > heard_s:

@@ -167,12 +167,14 @@ class CameraSupervisor:
     async def _stored_state(self, spec: StreamSpec) -> StreamState:
         stored = await self._store.database.read(cameras.learned, spec.name, spec.profile.models.scoring)
         state = await inherit(self._store, self._stream, self.lease, spec.basis)
-        return replace(state, learned={key: Learned(**values) for key, values in stored.items()} | dict(state.learned))
+        learned = {key: Learned(**values) for key, values in stored.items()} | dict(state.learned)
+        return replace(state, learned=learned)
 
     def _save_learned(self, spec: StreamSpec, state: StreamState) -> None:
-        if state.learned and time.time() - self._saved_s > _SAVE_EVERY_S:
+        if (state.learned or state.memory) and time.time() - self._saved_s > _SAVE_EVERY_S:
             self._saved_s = time.time()
             # The light may be another by the time that these are read.
             values = {question: asdict(replace(learned, light=0)) for question, learned in state.learned.items()}
             url, model = self.camera.url, spec.profile.models.scoring
-            self._store.journal.submit(cameras.save_learned, spec.name, url, model, values, lease=self.lease)
+            saved = (spec.name, url, model, values, state.memory)
+            self._store.journal.submit(cameras.save_learned, *saved, lease=self.lease)

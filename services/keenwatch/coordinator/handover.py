@@ -12,7 +12,7 @@ from keenwatch.core.errors import StoreError
 from keenwatch.core.findings import findings_of, write_findings
 from keenwatch.core.limits import MAX_PAGE
 from keenwatch.core.stream_state import StreamState
-from keenwatch.store import checkpoints, decisions, incidents, log
+from keenwatch.store import checkpoints, decisions, incidents, log, memories
 from keenwatch.store.leases import Lease
 from keenwatch.store.store import Store
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -26,14 +26,15 @@ async def inherit(store: Store, stream: pb.Stream, lease: Lease, basis: str) -> 
     await store.journal.flush()
     lease.check()
     checkpoint, still_open, decided_s = await store.database.read(_left, stream)
+    memory = await store.database.read(memories.load, stream.id)
     if checkpoint and checkpoint.basis == basis:
         opened = tuple([incident_of(await _with_pictures(store, stored)) for stored in still_open])
-        lease.checkpoint = replace(checkpoint, decided_s=decided_s, incidents=opened)
+        lease.checkpoint = replace(checkpoint, decided_s=decided_s, incidents=opened, memory=memory)
         return lease.checkpoint
     if still_open:
         store.journal.submit(incidents.interrupt_stream, stream.id, lease=lease)
         await store.journal.flush()
-    return StreamState(decided_s=decided_s)
+    return StreamState(decided_s=decided_s, memory=memory)
 
 
 async def missed(store: Store, stream: pb.Stream, resume: pb.Resume) -> AsyncIterator[pb.AnalyzeFramesResponse]:

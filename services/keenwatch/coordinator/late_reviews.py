@@ -89,7 +89,7 @@ class LateReviews:
         return await explainer.complete(Finding(review.stretch.start_s, review.stretch.end_s, tags), shots.__getitem__)
 
     async def _announce(self, stored: pb.StoredIncident, finding: Finding, lease: Lease) -> None:
-        reviewed = pb.Incident(id=stored.incident.id, verdict=pb.Incident.VERDICT_CONFIRMED)
+        reviewed = pb.Incident(id=stored.incident.id, verdict=pb.Incident.VERDICT_DESCRIBED)
         write_findings(reviewed, [finding])
         await self._evidence_writer.save_snapshots(reviewed, {})
         entry = log.new_update(stored.stream, incident={"change": pb.IncidentUpdate.CHANGE_REVIEWED})

@@ -16,7 +16,7 @@ from keenwatch.core.incident import Stretch
 from keenwatch.core.modes import Mode
 from keenwatch.core.stream_state import StreamState
 from keenwatch.core.telemetry import metrics, tracing
-from keenwatch.store import incidents, pending_reviews
+from keenwatch.store import incidents, memories, pending_reviews
 from keenwatch.store.journal import Journal
 from keenwatch.store.leases import Lease
 from keenwatch.store.pending_reviews import PendingReview
@@ -71,6 +71,10 @@ class Recorder:
             return []
         entries = [await self._entry_for(event) for event in step.events]
         changes = [partial(incidents.record, entry=entry, incident=kept) for entry, kept in filter(None, entries)]
+        if self._spec.mode is not Mode.FILE:
+            changes += [
+                partial(memories.save_moments, incident_id=key, kept=kept) for key, kept in step.moments.items()
+            ]
         made = [(self.stream, event.decision) for event in step.events if event.HasField("decision")]
         with tracing.continued(step.events[0].cause.traceparent if step.events else ""):
             self._journal.put(Write(self.lease, [*changes, *self._owed_reviews(step)], made, step.state))

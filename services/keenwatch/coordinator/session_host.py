@@ -35,6 +35,5 @@ class SessionHost:
         self, session: Session, work: Work, pulse_s: float | None = None
     ) -> AsyncIterator[AsyncIterator[Step]]:
         """The session's steps. Leaving this stops the work."""
-        with self.marks.reaching(session):
-            async with aclosing(session.sink.steps(work, pulse_s)) as steps:
-                yield steps
+        async with self.marks.reaching(session), aclosing(session.sink.steps(work, pulse_s)) as steps:
+            yield steps

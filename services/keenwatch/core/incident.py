@@ -5,10 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from keenwatch.core.marks import Arrays
 from keenwatch.core.methods.boxes import Box
 from keenwatch.core.methods.incidents import Episode
 
-Verdict = Literal["unreviewed", "confirmed", "dismissed"]
+UNKNOWN_KIND = "other"
+Verdict = Literal["unreviewed", "described", "confirmed", "dismissed"]
+"""An incident is confirmed or dismissed only by a second look. One that was reviewed without any is described."""
 
 
 class Stretch(NamedTuple):
@@ -49,6 +52,10 @@ class Incident:
     verdict: Verdict = "unreviewed"
     findings: tuple[Finding, ...] = ()
     """In order of time."""
+    kind: str = UNKNOWN_KIND
+    """Its rule's name, or what it most looks like."""
+    moments: tuple[tuple[float, Arrays], ...] = ()
+    """With their scores, strongest first."""
 
     @property
     def stands(self) -> bool:

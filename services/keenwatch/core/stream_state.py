@@ -34,6 +34,7 @@ class ChannelState:
     """The open incident's times and peak, which go on changing after it is announced."""
     reviewed: tuple[float, float] | None = None
     """The mean probability and the peak score of the strongest stretch that a review was asked for."""
+    reviewed_kinds: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, select, update
 
 from keenwatch.core.errors import ExistsError, LimitError, NotFoundError
-from keenwatch.store import decisions, log
+from keenwatch.core.marks import Arrays
+from keenwatch.store import decisions, log, memories
 from keenwatch.store.database import insert_new, upsert
 from keenwatch.store.schema import baselines, cameras, pictures
 from keenwatch.store.streams import camera_stream
@@ -62,14 +63,14 @@ def change(connection: Connection, name: str, url: str | None, options: pb.Strea
         _set(connection, name, options=options.SerializeToString(), revision=uuid.uuid4().hex)
     if url not in (None, before.url):
         _set(connection, name, url=url, revision=uuid.uuid4().hex)
-        connection.execute(delete(baselines).where(baselines.c.camera == name))  # It may show another scene.
+        _forget_scene(connection, name)  # It may show another scene.
     return listed(connection)[name]
 
 
 def remove(connection: Connection, name: str) -> None:
     if not connection.execute(delete(cameras).where(cameras.c.name == name)).rowcount:
         raise NotFoundError(f"there is no camera named {name}")
-    connection.execute(delete(baselines).where(baselines.c.camera == name))
+    _forget_scene(connection, name)
     connection.execute(delete(pictures).where(pictures.c.camera == name))
     log.append(connection, log.new_update(camera_stream(name), camera={"state": pb.Camera.STATE_REMOVED}))
 
@@ -108,9 +109,17 @@ def learned(connection: Connection, name: str, model: str) -> dict[str, Any]:
     return connection.scalar(query) or {}
 
 
-def save_learned(connection: Connection, name: str, url: str, model: str, values: dict[str, Any]) -> None:
+def save_learned(
+    connection: Connection, name: str, url: str, model: str, values: dict[str, Any], memory: Arrays
+) -> None:
     if connection.scalar(select(cameras.c.url).where(cameras.c.name == name)) == url:
         upsert(connection, baselines, camera=name, model=model, learned=values)
+        memories.save(connection, camera_stream(name).id, memory)
+
+
+def _forget_scene(connection: Connection, name: str) -> None:
+    connection.execute(delete(baselines).where(baselines.c.camera == name))
+    memories.forget(connection, camera_stream(name).id)
 
 
 def _set(connection: Connection, name: str, **values: Any) -> None:

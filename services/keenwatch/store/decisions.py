@@ -66,9 +66,10 @@ def _row(stream: pb.Stream, decision: pb.Decision) -> dict[str, Any]:
         "margins": dict(decision.margins),
         "sequence": c_int64(decision.sequence).value,
         "caption": storable(decision.caption),
+        "changed_by_mark": decision.changed_by_mark,
     }
 
 
 def _decision(row: Any) -> pb.Decision:
-    fields = ("start_s", "end_s", "status", "score", "probability", "margins", "caption")
+    fields = ("start_s", "end_s", "status", "score", "probability", "margins", "caption", "changed_by_mark")
     return pb.Decision(sequence=c_uint64(row.sequence).value, **{name: getattr(row, name) for name in fields})

@@ -6,11 +6,11 @@ from typing import Literal
 
 from sqlalchemy import Connection, func, select, true
 
-from keenwatch.core.errors import LimitError, NotFoundError
+from keenwatch.core.errors import InputError, LimitError, NotFoundError
 from keenwatch.core.findings import findings_of, write_findings
 from keenwatch.core.incident import merged_findings
 from keenwatch.core.limits import MAX_TEXT
-from keenwatch.store import log
+from keenwatch.store import log, memories
 from keenwatch.store.database import storable, upsert
 from keenwatch.store.paging import page
 from keenwatch.store.schema import decisions, incidents
@@ -25,6 +25,7 @@ _VERDICTS = [
     pb.Incident.VERDICT_UNSPECIFIED,
     pb.Incident.VERDICT_UNREVIEWED,
     pb.Incident.VERDICT_DISMISSED,
+    pb.Incident.VERDICT_DESCRIBED,
     pb.Incident.VERDICT_CONFIRMED,
 ]
 """A verdict only ever moves down this list."""
@@ -48,6 +49,7 @@ def record(connection: Connection, entry: pb.Update, incident: pb.Incident) -> N
     if not stored.incident.id:
         stored.incident.CopyFrom(incident)
     _add_findings(stored.incident, incident)
+    stored.incident.kind = incident.kind
     if stored.open:  # Otherwise a session that has yet to hear of its end may think it longer.
         stored.incident.end_s, stored.incident.peak = incident.end_s, incident.peak
     stored.open = stored.open and entry.incident.change != _Change.CHANGE_CLOSED
@@ -79,11 +81,14 @@ def clip_nearest(stored: pb.StoredIncident, time_s: float) -> pb.Clip:
     return min(clips, key=lambda clip: max(clip.start_s - time_s, time_s - clip.end_s, 0))
 
 
-def mark(connection: Connection, incident_id: str, false_alarm: bool) -> pb.StoredIncident:
-    """A false alarm that is open ends here."""
+def mark(connection: Connection, incident_id: str, false_alarm: bool, real: bool = False) -> pb.StoredIncident:
+    """With neither, the mark is taken back. A false alarm that is open ends here."""
+    if false_alarm and real:
+        raise InputError("an incident is either a false alarm or real")
     stored = get(connection, incident_id, lock=True)
-    if stored.false_alarm != false_alarm:
-        stored.false_alarm = false_alarm
+    if (stored.false_alarm, stored.real) != (false_alarm, real):
+        stored.false_alarm, stored.real = false_alarm, real
+        memories.note_mark(connection, incident_id, is_marked=false_alarm or real)
         _save(connection, stored, log.new_update(stored.stream, incident={"change": _Change.CHANGE_MARKED}))
     if false_alarm and stored.open:
         _end(connection, stored)
@@ -176,7 +181,7 @@ def _save(connection: Connection, stored: pb.StoredIncident, entry: pb.Update | 
         verdict=incident.verdict,
         open=stored.open,
         false_alarm=stored.false_alarm,
-        words=_folded(stored.stream.name, incident.rule, *incident.tags, incident.description, *earlier),
+        words=_folded(stored.stream.name, incident.rule, incident.kind, *incident.tags, incident.description, *earlier),
         body=stored.SerializeToString(),
     )
     if entry:

@@ -8,25 +8,33 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, exists, false, 
 
 from keenwatch.config.settings import Retention
 from keenwatch.store import log
-from keenwatch.store.schema import decisions, evidence, incidents, streams
+from keenwatch.store.schema import decisions, evidence, incidents, leases, memories, moments, streams
 from keenwatch.store.store import Store
+from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _BATCH = 2000
 _DAY_S = 86_400
+_ENDED_CALLS = select(streams.c.id).where(
+    streams.c.origin == pb.Stream.ORIGIN_PUSHED, ~exists().where(leases.c.stream_id == streams.c.id)
+)
 
 
 async def sweep(store: Store, policy: Retention, readers: Collection[str]) -> None:
     """`readers` are the alert targets, whose undelivered updates are kept whatever their age."""
     database, now_s = store.database, time.time()
-    old_s = now_s - policy.incident_days * _DAY_S
+    old_s, recent_s = now_s - policy.incident_days * _DAY_S, now_s - policy.decision_days * _DAY_S
     # Files go first, since that needs no room on a full disk.
     while addresses := await database.read(_surplus_evidence, old_s, policy.max_evidence_bytes):
         await store.evidence.delete(addresses)
         await database.write(_delete_some, evidence, evidence.c.address.in_(addresses))
     surplus_s = await database.read(_newest_surplus_decision_s, policy.max_decisions)
     expired = [
-        (decisions, decisions.c.stored_s <= max(now_s - policy.decision_days * _DAY_S, surplus_s)),
+        (decisions, decisions.c.stored_s <= max(recent_s, surplus_s)),
         (incidents, (incidents.c.stored_s < old_s) & (incidents.c.open == false())),
+        (moments, (moments.c.stored_s < recent_s) & moments.c.marked_s.is_(None)),
+        (moments, ~exists().where(incidents.c.id == moments.c.incident_id)),
+        (memories, memories.c.stored_s < recent_s),
+        (memories, memories.c.stream_id.in_(_ENDED_CALLS)),
         (streams, ~_has_rows(decisions) & ~_has_rows(incidents)),
     ]
     for table, condition in expired:

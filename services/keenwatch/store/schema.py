@@ -51,6 +51,7 @@ decisions = Table(
     Column("margins", JSON, nullable=False),
     Column("sequence", BigInteger, nullable=False),  # The low 64 bits, signed.
     Column("caption", Text, nullable=False),
+    Column("changed_by_mark", Boolean),
     sqlite_with_rowid=False,
 )
 
@@ -161,4 +162,23 @@ pending_reviews = Table(
     Column("is_promise", Boolean, nullable=False),  # Made as the incident opened, and not yet asked for.
     Column("due_s", Double, nullable=False, index=True),  # On the database's clock.
     Column("attempts", Integer, nullable=False),
+)
+
+# How each live stream ordinarily looks. Here and in `moments`, `body` is as `arrays.py` writes it.
+memories = Table(
+    "memories",
+    metadata,
+    Column("stream_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("stored_s", Double, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+# What the scorer saw in each live incident's most alarming windows, for a mark to remember.
+moments = Table(
+    "moments",
+    metadata,
+    Column("incident_id", Text, primary_key=True),
+    Column("stored_s", Double, nullable=False, index=True),
+    Column("marked_s", Double, index=True),  # Null while the incident has no mark.
+    Column("body", LargeBinary, nullable=False),
 )

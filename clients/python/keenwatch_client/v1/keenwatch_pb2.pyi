@@ -600,6 +600,7 @@ class Decision(_message.Message):
     STATUS_FIELD_NUMBER: _builtins.int
     SEQUENCE_FIELD_NUMBER: _builtins.int
     CAPTION_FIELD_NUMBER: _builtins.int
+    CHANGED_BY_MARK_FIELD_NUMBER: _builtins.int
     start_s: _builtins.float
     end_s: _builtins.float
     score: _builtins.float
@@ -610,6 +611,8 @@ class Decision(_message.Message):
     """The newest frame that the decision saw."""
     caption: _builtins.str
     """From the caption scorer only."""
+    changed_by_mark: _builtins.bool
+    """A person's mark on an earlier incident of this stream has changed the score."""
     @_builtins.property
     def margins(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """Calibrated margins by proposition or rule name. One that was not asked is absent."""
@@ -625,10 +628,11 @@ class Decision(_message.Message):
         status: Global___Decision.Status.ValueType = ...,
         sequence: _builtins.int = ...,
         caption: _builtins.str = ...,
+        changed_by_mark: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["caption", b"caption", "end_s", b"end_s", "margins", b"margins", "probability", b"probability", "score", b"score", "sequence", b"sequence", "start_s", b"start_s", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["caption", b"caption", "changed_by_mark", b"changed_by_mark", "end_s", b"end_s", "margins", b"margins", "probability", b"probability", "score", b"score", "sequence", b"sequence", "start_s", b"start_s", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -653,7 +657,7 @@ class IncidentUpdate(_message.Message):
         CHANGE_CLIP_SAVED: IncidentUpdate._Change.ValueType  # 4
         """The whole clip, or a later finding's, can now be fetched. From Watch only."""
         CHANGE_MARKED: IncidentUpdate._Change.ValueType  # 5
-        """A person has marked it as a false alarm, or taken that back. From Watch only."""
+        """A person has marked it as a false alarm or as real, or taken that back. From Watch only."""
 
     class Change(_Change, metaclass=_ChangeEnumTypeWrapper): ...
     CHANGE_UNSPECIFIED: IncidentUpdate.Change.ValueType  # 0
@@ -663,7 +667,7 @@ class IncidentUpdate(_message.Message):
     CHANGE_CLIP_SAVED: IncidentUpdate.Change.ValueType  # 4
     """The whole clip, or a later finding's, can now be fetched. From Watch only."""
     CHANGE_MARKED: IncidentUpdate.Change.ValueType  # 5
-    """A person has marked it as a false alarm, or taken that back. From Watch only."""
+    """A person has marked it as a false alarm or as real, or taken that back. From Watch only."""
 
     CHANGE_FIELD_NUMBER: _builtins.int
     INCIDENT_FIELD_NUMBER: _builtins.int
@@ -697,13 +701,19 @@ class Incident(_message.Message):
         VERDICT_UNSPECIFIED: Incident._Verdict.ValueType  # 0
         VERDICT_UNREVIEWED: Incident._Verdict.ValueType  # 1
         VERDICT_CONFIRMED: Incident._Verdict.ValueType  # 2
+        """A second look at the frames agreed with the first."""
         VERDICT_DISMISSED: Incident._Verdict.ValueType  # 3
+        VERDICT_DESCRIBED: Incident._Verdict.ValueType  # 4
+        """Reviewed, with no second look."""
 
     class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper): ...
     VERDICT_UNSPECIFIED: Incident.Verdict.ValueType  # 0
     VERDICT_UNREVIEWED: Incident.Verdict.ValueType  # 1
     VERDICT_CONFIRMED: Incident.Verdict.ValueType  # 2
+    """A second look at the frames agreed with the first."""
     VERDICT_DISMISSED: Incident.Verdict.ValueType  # 3
+    VERDICT_DESCRIBED: Incident.Verdict.ValueType  # 4
+    """Reviewed, with no second look."""
 
     ID_FIELD_NUMBER: _builtins.int
     START_S_FIELD_NUMBER: _builtins.int
@@ -717,6 +727,7 @@ class Incident(_message.Message):
     BOXES_FIELD_NUMBER: _builtins.int
     SNAPSHOTS_FIELD_NUMBER: _builtins.int
     FINDINGS_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     start_s: _builtins.float
     end_s: _builtins.float
@@ -728,6 +739,10 @@ class Incident(_message.Message):
     rule: _builtins.str
     """The user's rule that raised it; empty for the profile's own propositions."""
     description: _builtins.str
+    kind: _builtins.str
+    """From its first update: its rule's name, or what its strongest moment looks like, such as "fire". "other" where
+    nothing can tell, and empty for one that release 0.1 stored.
+    """
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Like the description, from the latest finding."""
@@ -757,10 +772,11 @@ class Incident(_message.Message):
         boxes: _abc.Iterable[Global___Box] | None = ...,
         snapshots: _abc.Iterable[Global___Snapshot] | None = ...,
         findings: _abc.Iterable[Global___Finding] | None = ...,
+        kind: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["boxes", b"boxes", "description", b"description", "end_s", b"end_s", "findings", b"findings", "id", b"id", "opened_s", b"opened_s", "peak", b"peak", "rule", b"rule", "snapshots", b"snapshots", "start_s", b"start_s", "tags", b"tags", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boxes", b"boxes", "description", b"description", "end_s", b"end_s", "findings", b"findings", "id", b"id", "kind", b"kind", "opened_s", b"opened_s", "peak", b"peak", "rule", b"rule", "snapshots", b"snapshots", "start_s", b"start_s", "tags", b"tags", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1621,6 +1637,7 @@ class StoredIncident(_message.Message):
     CLIP_FIELD_NUMBER: _builtins.int
     FALSE_ALARM_FIELD_NUMBER: _builtins.int
     LATER_CLIPS_FIELD_NUMBER: _builtins.int
+    REAL_FIELD_NUMBER: _builtins.int
     stored_s: _builtins.float
     """When it was first stored, in seconds since 1970."""
     open: _builtins.bool
@@ -1628,6 +1645,8 @@ class StoredIncident(_message.Message):
     """Closed because the analysis stopped, not because the scene went quiet."""
     false_alarm: _builtins.bool
     """A person's judgement, where `incident.verdict` is the model's."""
+    real: _builtins.bool
+    """A person has said that it was real."""
     @_builtins.property
     def stream(self) -> Global___Stream: ...
     @_builtins.property
@@ -1651,10 +1670,11 @@ class StoredIncident(_message.Message):
         clip: Global___Clip | None = ...,
         false_alarm: _builtins.bool = ...,
         later_clips: _abc.Iterable[Global___Clip] | None = ...,
+        real: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "incident", b"incident", "stream", b"stream"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "false_alarm", b"false_alarm", "incident", b"incident", "interrupted", b"interrupted", "later_clips", b"later_clips", "open", b"open", "stored_s", b"stored_s", "stream", b"stream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "false_alarm", b"false_alarm", "incident", b"incident", "interrupted", b"interrupted", "later_clips", b"later_clips", "open", b"open", "real", b"real", "stored_s", b"stored_s", "stream", b"stream"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1711,7 +1731,7 @@ class ListIncidentsRequest(_message.Message):
     """100 by default, and 1,000 at most."""
     page_token: _builtins.str
     text: _builtins.str
-    """Words that must all appear, in any letter case, in the stream's name, the rule, the tags or the description."""
+    """Words that must all appear, in any letter case, in the stream's name, the kind, or any tag or description."""
     false_alarm: _builtins.bool
     def __init__(
         self,
@@ -1814,17 +1834,21 @@ class MarkIncidentRequest(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     FALSE_ALARM_FIELD_NUMBER: _builtins.int
+    REAL_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     false_alarm: _builtins.bool
+    """At most one of these two. With neither, the incident's mark is taken back."""
+    real: _builtins.bool
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         false_alarm: _builtins.bool = ...,
+        real: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["false_alarm", b"false_alarm", "id", b"id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["false_alarm", b"false_alarm", "id", b"id", "real", b"real"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -246,7 +246,8 @@ class KeenwatchServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def MarkIncident(self, request, context):
-        """Records that a person found an incident to be a false alarm, or takes that back. An open one ends.
+        """Records that a person found an incident to be a false alarm, or real, or takes that back. Live streams of the same
+        name then score moments like it accordingly. A false alarm that is open ends.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

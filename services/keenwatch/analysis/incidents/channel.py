@@ -4,18 +4,21 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from keenwatch.analysis.events import IncidentChange
 from keenwatch.analysis.incidents.evidence import Evidence
 from keenwatch.analysis.scoring.scored import Scored
 from keenwatch.analysis.spec import StreamSpec
-from keenwatch.core.incident import Incident
+from keenwatch.core.incident import UNKNOWN_KIND, Incident
 from keenwatch.core.methods.incidents import Episode, IncidentTracker, TrackerState
 from keenwatch.core.methods.see import sigmoid
 from keenwatch.core.modes import Mode
 from keenwatch.core.stream_state import ChannelState, StreamState
 
 _STRONGER = 1.0
+_MOMENTS = 8
+_WINDOWS_OF_A_NEW_KIND = 2  # One alone is often the same event, seen badly.
 
 
 @dataclass
@@ -40,6 +43,7 @@ class Channel:
         self._tracker = IncidentTracker(spec.profile.incidents, left.tracker)
         self._recent: deque[Scored] = deque()
         self._reviewed: tuple[float, float] | None = None
+        self._reviewed_kinds = set(left.reviewed_kinds)
         self._reviewed_s = self._now_s = 0.0
         self._last_opened_s = self._last_near_miss_s = -math.inf
         self._finished = self._is_false = False
@@ -53,7 +57,8 @@ class Channel:
     @property
     def state(self) -> ChannelState | None:
         if self.incident:
-            return ChannelState(self._tracker.state, self.incident.id, replace(self.incident.episode), self._reviewed)
+            episode, kinds = replace(self.incident.episode), tuple(self._reviewed_kinds)
+            return ChannelState(self._tracker.state, self.incident.id, episode, self._reviewed, kinds)
         return ChannelState(self._tracker.state) if self._tracker.state.floor else None
 
     def step(self, scored: Scored) -> Iterator[Outcome]:
@@ -68,7 +73,9 @@ class Channel:
             self._recent.popleft()
         if opened:
             self._recent = deque([scored])  # What came before is no part of this event.
-            yield self._open(Incident(opened, self.rule))
+            yield self._open(self._new_incident(opened, scored))
+        elif self.incident:
+            self._remember(self.incident, scored)
         if self.incident is None:
             yield from self._near_miss()
         elif self._now_s - self._reviewed_s >= self._settings.stretch_s:
@@ -91,7 +98,8 @@ class Channel:
         if first.end_s <= self._last_opened_s <= first.end_s + self._hold_s:
             return []  # The same event has raised an incident by itself meanwhile.
         episode = Episode(first.start_s, first.end_s, self._now_s, second.peak.scores[self.rule])
-        incident = Incident(episode, self.rule, verdict="confirmed")
+        incident = self._new_incident(episode, first.peak)
+        incident.verdict = "confirmed"
         if self.incident or self._finished or self._now_s >= first.end_s + self._hold_s:
             return [IncidentChange("opened", incident), IncidentChange("closed", incident)]
         self._tracker.open = episode
@@ -114,8 +122,22 @@ class Channel:
         self._tracker.open = incident.episode
         self._last_opened_s, self._reviewed_s = incident.episode.opened_s, incident.episode.start_s
 
+    def _new_incident(self, episode: Episode, scored: Scored) -> Incident:
+        incident = Incident(episode, self.rule, kind=self.rule or scored.kind or UNKNOWN_KIND)
+        self._remember(incident, scored)
+        return incident
+
+    def _remember(self, incident: Incident, scored: Scored) -> None:
+        """The incident takes the kind of its strongest window, and keeps its strongest moments for a mark."""
+        score = scored.scores[self.rule]
+        if score >= incident.episode.peak and not self.rule:
+            incident.kind = scored.kind or incident.kind
+        if scored.moment and (not incident.moments or (score > 0 and not scored.reused)):
+            ranked = sorted((*incident.moments, (score, scored.moment)), key=lambda pair: -pair[0])
+            incident.moments = tuple(ranked[:_MOMENTS])
+
     def _open(self, incident: Incident, reviewed: Evidence | None = None) -> IncidentChange:
-        self.incident, self._last_opened_s = incident, self._now_s
+        self.incident, self._last_opened_s, self._reviewed_kinds = incident, self._now_s, set()
         self._reviewed, self._reviewed_s = reviewed.strength if reviewed else None, incident.episode.start_s
         return IncidentChange("opened", incident)
 
@@ -130,7 +152,7 @@ class Channel:
         return Evidence.among(kept, self.rule, self._settings.stretch_s)
 
     def _review_if_stronger(self, incident: Incident) -> Iterator[ReviewRequest]:
-        """For a new incident, or one that has become clearly stronger since its last review."""
+        """For a new incident, or one that has become clearly stronger, or something else, since its last review."""
         self._reviewed_s = self._now_s
         # The quiet tail that only keeps an incident open would dilute its surrogate.
         alarming = [s.window.end_s for s in self._recent if s.scores[self.rule] > 0]
@@ -141,7 +163,17 @@ class Channel:
         # Probabilities flatten out near 1, where only the peak can still tell.
         if surrogate > known_surrogate + self._settings.stream_margin or peak > known_peak + _STRONGER:
             self._reviewed = max(surrogate, known_surrogate), max(peak, known_peak)
+            self._reviewed_kinds |= {scored.kind for scored in evidence.kept}
             yield ReviewRequest(self, evidence, incident)
+        elif other := self._of_a_new_kind():
+            self._reviewed_kinds.add(other[0].kind)
+            yield ReviewRequest(self, self._evidence(other), incident)
+
+    def _of_a_new_kind(self) -> list[Scored]:
+        """A fight beside a person who is down need not score any higher, and is still news."""
+        alarming = [s for s in self._recent if s.scores[self.rule] > 0 and s.kind and not self.rule]
+        runs = [list(run) for kind, run in groupby(alarming, lambda s: s.kind) if kind not in self._reviewed_kinds]
+        return next((run for run in runs if len(run) >= _WINDOWS_OF_A_NEW_KIND), [])
 
     def _near_miss(self) -> Iterator[ReviewRequest]:
         due = self._now_s - self._last_near_miss_s >= self._settings.near_miss_every_s

@@ -25,14 +25,19 @@ class Reviewer:
     ) -> None:
         """The incident changes only once all of it has succeeded."""
         tags = tags or await self._tags(evidence)
-        surrogate, stands = evidence.surrogate, True
+        surrogate, verdict = evidence.surrogate, incident.verdict
         doubtful = surrogate < 0.5 or is_doubtful(surrogate, evidence.probabilities, self._settings.margin)
-        if doubtful and self._settings.second_look and incident.verdict != "confirmed":
-            stands = (await self._second_look(evidence, tags, priority) if tags else evidence).surrogate > 0.5
+        if verdict in ("unreviewed", "dismissed"):
+            verdict = "described"
+            if doubtful and self._settings.second_look and tags:
+                second = await self._second_look(evidence, tags, priority)
+                verdict = "confirmed" if second.surrogate > 0.5 else "dismissed"
+            elif self._settings.second_look and surrogate <= 0.5:
+                verdict = "dismissed"
         finding = Finding(evidence.start_s, evidence.end_s, tags)
-        if stands:
+        if verdict != "dismissed":
             finding = await self._explainer.complete(finding, evidence.shots)
-        incident.verdict = "confirmed" if stands else "dismissed"
+        incident.verdict = verdict
         incident.findings = merged_findings(incident.findings, [finding])
 
     async def confirm_near_miss(

@@ -128,7 +128,7 @@ async def _by_captions(session: Session, video: VideoFile, rewind: Rewind) -> pb
         await sink.emit(IncidentChange("opened", incident), IncidentChange("closed", incident), *asked)
         if asked:
             incident.findings = (await overview.finding_between(start_s, end_s),)
-            incident.verdict = "confirmed"  # Its scores have been through IntraTR already.
+            incident.verdict = "described"
             await sink.emit(IncidentChange("reviewed", incident), ReviewChange.of("done", incident, stretch))
     summary = pb.Summary(abnormal=bool(episodes), tags=overview.tags, refined_scores=refined)
     summary.description = "" if spec.scores_only else await overview.describe()

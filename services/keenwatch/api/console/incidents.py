@@ -15,13 +15,14 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 router = APIRouter(prefix="/incidents")
 
-Status = Literal["", "open", "confirmed", "unreviewed", "dismissed", "false-alarm"]
+Status = Literal["", "open", "described", "confirmed", "unreviewed", "dismissed", "false-alarm"]
 
 _PAGE_SIZE = 25
 _CURVE_BEFORE_S, _CURVE_AFTER_S = 20, 10
 _STATUS_FILTERS: dict[Status, dict[str, Any]] = {
     "": {},
     "open": {"open_only": True, "false_alarm": False},
+    "described": {"verdict": pb.Incident.VERDICT_DESCRIBED, "false_alarm": False},
     "confirmed": {"verdict": pb.Incident.VERDICT_CONFIRMED, "false_alarm": False},
     "unreviewed": {"verdict": pb.Incident.VERDICT_UNREVIEWED, "false_alarm": False},
     "dismissed": {"verdict": pb.Incident.VERDICT_DISMISSED, "false_alarm": False},
@@ -87,8 +88,13 @@ async def incident_page(visit: Visiting, incident_id: str, time_s: FiniteFloat |
 
 
 @router.post("/{incident_id}/mark")
-async def mark(visit: Visiting, incident_id: str, false_alarm: Annotated[bool, Form()]) -> Response:
-    marked = await visit.system.store.write(incidents.mark, incident_id, false_alarm)
+async def mark(
+    visit: Visiting,
+    incident_id: str,
+    false_alarm: Annotated[bool, Form()] = False,
+    real: Annotated[bool, Form()] = False,
+) -> Response:
+    marked = await visit.system.store.write(incidents.mark, incident_id, false_alarm, real)
     return see_other(f"/incidents/{marked.incident.id}")
 
 
