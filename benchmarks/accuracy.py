@@ -1,97 +1,127 @@
 """Accuracy of a profile on the evaluation footage, through the product's own pipeline and measures.
 
-The model's answers are cached, so after the first run a new question costs minutes and a new rule seconds:
+Every clip starts cold. The models' answers are cached, so after the first run most changes cost a minute:
 
-    python benchmarks/accuracy.py --split choosing --tuning '{propositions: {down: {question: "Has someone fallen?"}}}'
+    python benchmarks/accuracy.py --tuning '{action: null}'
 """
 
-import argparse
 import asyncio
 import json
+import math
 import tempfile
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
+import polars as pl
 
-from footage import FOOTAGE, LABELS, cached_stages, is_for_choosing
+from clips import FOLD, FOLDS, MOTORWAY, PARTS, Clip
+from footage import cached_service, frames_of, parser_for, play
 from keenwatch.analysis.service import Service
-from keenwatch.config.settings import load_settings
-from keenwatch.evaluation.incidents import read_alarms
+from keenwatch.core.stream_state import StreamState
+from keenwatch.evaluation.incidents import match_alarms, read_alarms
 from keenwatch.evaluation.labels import read_labels
+from keenwatch.evaluation.names import video_key
 from keenwatch.evaluation.report import report_scores
 from keenwatch.evaluation.results import read_results
-from keenwatch.evaluation.videos import pair_videos
+from keenwatch.evaluation.videos import Video, pair_videos
 from keenwatch.outputs.folder import OutputFolder
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
-FITTING_TAGS = {
-    "fight": "fight",
-    "fighting": "fight",
-    "fall": "person down",
-    "arson": "fire or smoke",
-    "explosion": "fire or smoke",
-    "roadaccidents": "traffic accident",
-    "shoplifting": "theft",
-}
+CALM_SHARE = 0.04
 
 
-async def analyze(service: Service, videos: list[str], out: Path, *, scores_only: bool) -> None:
+async def analyze(service: Service, clips: Sequence[Clip], out: Path) -> None:
     folder, parts = OutputFolder(out), []
-    for video in videos:
-        parts.append(part := folder.part(FOOTAGE / video, ""))
-        options = pb.StreamOptions(stream=str(FOOTAGE / video), scores_only=scores_only)
+    for clip in clips:
+        parts.append(part := folder.part(clip.path, ""))
         with part.writing() as write:
-            async for event in service.recording(options, FOOTAGE / video):
+            async for event in service.recording(pb.StreamOptions(stream=str(clip.path), scores_only=True), clip.path):
                 write(event)
     folder.write(parts, ())
+    rows = [(str(c.path), c.kind if c.has_event else "normal", *(c.span or (None, None)), c.camera) for c in clips]
+    columns = ["video", "label", "start_s", "end_s", "camera"]
+    pl.DataFrame(rows, columns, orient="row", infer_schema_length=None).write_csv(out / "labels.csv")
 
 
-def measure(out: Path, videos: list[str], column: str, resamples: int) -> dict[str, Any]:
-    lines = (FOOTAGE / "labels.csv").read_text().splitlines()
-    rows = [line.split(",") for line in lines[1:] if line.split(",")[0] in videos]
-    (out / "labels.csv").write_text("\n".join([lines[0], *map(",".join, rows)]))
-    results = read_results(out, column)
-    report = report_scores(pair_videos(results, read_labels(out / "labels.csv"), None), read_alarms(results), resamples)
+def measure(out: Path, clips: Sequence[Clip], resamples: int) -> dict[str, Any]:
+    results = read_results(out)
+    by_name = {video.name: video for video in pair_videos(results, read_labels(out / "labels.csv"))}
+    videos, alarms = {clip: by_name[clip.path.stem] for clip in clips}, read_alarms(results) or {}
+    outcomes = {c: match_alarms(video, alarms.get(video_key(video.name), ())) for c, video in videos.items()}
+    alarmed = {
+        clip for clip, outcome in outcomes.items() if (outcome.found if clip.has_event else outcome.false_alarms)
+    }
+    report: dict[str, Any] = {"alarms": count(clips, alarmed)}
+    groups = {"calm": ["calm"], "fights": ["fight", "no fight"], "all": [clip.kind for clip in clips]}
+    for name, kinds in groups.items():
+        if chosen := [video for clip, video in videos.items() if clip.kind in kinds]:
+            full = report_scores(chosen, alarms, resamples if name == "fights" else 0)
+            report[name] = {key: full[key] for key in ("auc", "clips", "calm", "incidents", "intervals") if key in full}
+    if all(FOLD[clip.camera] is not None for clip in clips):
+        report["cross_validated"] = cross_validate(videos)
+    report["wrong"] = sorted(clip.path.stem for clip in clips if clip.has_event != (clip in alarmed))
+    calm = pl.read_parquet(out / "decisions.parquet").filter(
+        pl.col("stream").is_in([str(clip.path) for clip in clips if clip.kind == "calm"])
+    )
+    return report | {"calm_windows_past_the_gate": calm["q2"].is_not_null().mean() if "q2" in calm.columns else None}
 
-    incidents = [json.loads(line) for line in (out / "incidents.jsonl").read_text().splitlines()]
-    standing = [incident for incident in incidents if incident["verdict"] != "dismissed"]
-    missed, false, fits = [], [], []
-    for video, label, start_s, end_s in rows:
-        own = [incident for incident in standing if incident["stream"].endswith(video)]
-        if label == "normal":
-            false += [video] * bool(own)
-        elif found := [i for i in own if i["start_s"] <= float(end_s) and i["end_s"] >= float(start_s)]:
-            fits += [incident["tags"][:1] == [FITTING_TAGS[label]] for incident in found]
-        else:
-            missed.append(video)
-    return report | {"missed": missed, "normal_clips_alarming": false, "first_tag_fits": [sum(fits), len(fits)]}
+
+def count(clips: Sequence[Clip], alarmed: set[Clip]) -> dict[str, str]:
+    hits, totals = Counter(clip.kind for clip in alarmed), Counter(clip.kind for clip in clips)
+    cameras = [len({clip.camera for clip in group if clip.kind == "calm"}) for group in (alarmed, clips)]
+    return {"calm cameras": "{} of {}".format(*cameras)} | {k: f"{hits[k]} of {totals[k]}" for k in sorted(totals)}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--split", choices=["choosing", "held-out", "all"], default="held-out")
-    parser.add_argument("--only", nargs="*", default=[""], help="folders of the footage")
-    parser.add_argument("--profile", default="cpu")
-    parser.add_argument("--tuning", type=yaml.safe_load, default={}, help="changes to the profile, as YAML")
-    parser.add_argument("--sensitivity", type=float)
-    parser.add_argument("--scores-only", action="store_true")
-    parser.add_argument("--column", default="score")
+def cross_validate(videos: dict[Clip, Video]) -> dict[str, Any]:
+    """Each fold is judged at the lowest alarm level that 4% of the other folds' calm cameras pass."""
+    calm: dict[str, float] = {}
+    for clip, video in videos.items():
+        if clip.kind == "calm":
+            calm[clip.camera] = max(calm.get(clip.camera, -math.inf), top_score(video))
+    levels = []
+    for fold in range(FOLDS):
+        others = sorted((score for camera, score in calm.items() if FOLD[camera] != fold), reverse=True) or [0]
+        levels.append(others[int(CALM_SHARE * len(others))])
+    alarmed = {clip for clip, video in videos.items() if top_score(video) > levels[FOLD[clip.camera] or 0]}
+    return count([*videos], alarmed) | {"levels": [round(level, 2) for level in levels]}
+
+
+def top_score(video: Video) -> float:
+    """Of the windows that overlap its event, where that has times."""
+    ends, scores = video.result.decided_s, video.result.scores
+    start_s, end_s = video.events[0] if video.events else (0, math.inf)
+    return float(
+        max(score for a, b, score in zip([0, *ends], ends, scores, strict=False) if a <= end_s and b > start_s)
+    )
+
+
+async def motorway_incidents(service: Service, clips: Sequence[Clip]) -> int:
+    """Its clips in order of time, as one camera."""
+    state, incidents = StreamState(), 0
+    for clip in clips:
+        played = await play(service, frames_of(clip.path), state)
+        state, incidents = played.state, incidents + len(played.incidents)
+    return incidents
+
+
+async def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--only", nargs="*", help="kinds of clip, such as fight 'no fight'")
     parser.add_argument("--resamples", type=int, default=0)
-    parser.add_argument("--cache", type=Path, default=Path("build/answers.db"))
-    parser.add_argument("--out", type=Path, help="keep the results here")
+    parser.add_argument("--out", type=Path, help="keep the results here, with a labels.csv for `keenwatch evaluate`")
     arguments = parser.parse_args()
-
-    wanted = {"choosing": [True], "held-out": [False], "all": [True, False]}[arguments.split]
-    videos = [video for video in LABELS if is_for_choosing(video) in wanted and video.startswith(tuple(arguments.only))]
-    settings = load_settings(profile=arguments.profile, tuning=arguments.tuning, sensitivity=arguments.sensitivity)
-    profile = settings.resolved_profile()
-    service = Service(settings, profile, cached_stages(profile, arguments.cache))
+    clips = [clip for clip in PARTS[arguments.part] if not arguments.only or clip.kind in arguments.only]
+    service = cached_service(arguments)
     with tempfile.TemporaryDirectory() as scratch:
         out = arguments.out or Path(scratch)
-        asyncio.run(analyze(service, videos, out, scores_only=arguments.scores_only))
-        print(json.dumps(measure(out, videos, arguments.column, arguments.resamples), indent=1))
+        await analyze(service, clips, out)
+        report = measure(out, clips, arguments.resamples)
+    if motorway := [clip for clip in clips if clip.camera == MOTORWAY]:
+        report["motorway_incidents"] = await motorway_incidents(service, motorway)
+    print(json.dumps(report, indent=1))
 
 
 if __name__ == "__main__":
-    main()
+    asyncio.run(main())

@@ -1,43 +1,41 @@
-"""The evaluation footage, its split, and stages that remember their answers."""
+"""The evaluation footage, and a way to play it through the product with models that remember their answers."""
 
-import os
-import re
+import argparse
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from cached_engine import CachedEngine, CachedMatcher
+from clips import DATA, PARTS
+from keenwatch.analysis.events import Event, IncidentChange
+from keenwatch.analysis.scoring.scored import Scored
+from keenwatch.analysis.service import Service
 from keenwatch.config.calibrations import phrases_key
 from keenwatch.config.profile import Profile
+from keenwatch.config.settings import load_settings
 from keenwatch.config.tiers import Phrases
+from keenwatch.core.methods.incidents import Episode
+from keenwatch.core.modes import Mode
+from keenwatch.core.stream_state import StreamState
 from keenwatch.core.tables import read_table
+from keenwatch.core.threads import each_in_thread
 from keenwatch.stages.building import Loader, Stages, loader, local_stages
+from keenwatch.video.reader import Frame, VideoFile
+from keenwatch_client.v1 import keenwatch_pb2 as pb
 
-FOOTAGE = Path(os.environ["KEENWATCH_TEST_DATA"]) / "footage"
+FOOTAGE = DATA / "footage"
 BUSY = FOOTAGE / "ucf/Shoplifting039_x264.mp4"
 """A shop. Something moves in every 2 s of it."""
 ALARMING = FOOTAGE / "ucf/Fighting033_x264.mp4"
 """A street, with a fight from 19 to 28 s."""
 LABELS = {row.text("video"): row.text("label") for row in read_table(FOOTAGE / "labels.csv", ["video", "label"])}
-_CHOOSING_UCF = {
-    "Arson009",
-    "Explosion016",
-    "RoadAccidents004",
-    "RoadAccidents133",
-    "Normal_Videos_006",
-    "Normal_Videos_063",
-}
 
 
 def is_for_choosing(video: str) -> bool:
-    """Settings are chosen on these clips, and reported on the others."""
-    folder, name = Path(video).parent.name, Path(video).stem
-    match folder:
-        case "falls":
-            return name.startswith("s1")  # One of the two people and homes.
-        case "fights":
-            return (int(re.sub(r"\D", "", name)) - 1) // 25 % 2 == 0  # Neighbours are mostly cut from one recording.
-        case "ordinary":
-            return not name.startswith("walkway")
-    return name.removesuffix("_x264") in _CHOOSING_UCF
+    return any(clip.path == FOOTAGE / video for clip in PARTS["open"])
 
 
 def cached_stages(profile: Profile, cache: Path) -> Stages:
@@ -49,3 +47,48 @@ def cached_stages(profile: Profile, cache: Path) -> Stages:
         return CachedMatcher(load.matcher(tier), phrases_key(tier), answers)
 
     return local_stages(profile, Loader(lambda name: CachedEngine(load.engine(name), cache), matcher))
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--part", choices=PARTS, default="open", help="choose settings on the open cameras only")
+    parser.add_argument("--profile", default="cpu")
+    parser.add_argument("--tuning", type=yaml.safe_load, default={}, help="changes to the profile, as YAML")
+    parser.add_argument("--sensitivity", type=float)
+    parser.add_argument("--cache", type=Path, default=Path("build/answers.db"))
+    return parser
+
+
+def cached_service(arguments: argparse.Namespace) -> Service:
+    settings = load_settings(profile=arguments.profile, tuning=arguments.tuning, sensitivity=arguments.sensitivity)
+    profile = settings.resolved_profile()
+    return Service(settings, profile, cached_stages(profile, arguments.cache))
+
+
+def frames_of(path: Path) -> Iterator[Frame]:
+    with VideoFile(path) as video:
+        yield from video
+
+
+@dataclass(frozen=True)
+class Played:
+    windows: list[Scored]
+    incidents: list[Episode]
+    state: StreamState
+    """What a camera would take to its next connection."""
+
+    def finds(self, span: tuple[float, float] | None) -> bool:
+        return any(span is None or (each.start_s <= span[1] and span[0] < each.end_s) for each in self.incidents)
+
+
+async def play(service: Service, frames: Iterable[Frame], state: StreamState | None = None, **options: Any) -> Played:
+    spec = service.spec(pb.StreamOptions(stream="camera", scores_only=True, **options), Mode.FILE)
+    session, events = service.session(spec, state), list[Event]()
+    samples = each_in_thread(spec.sampler().over(frames))
+    async for _ in session.sink.events(lambda: session.run(samples, on_event=events.append)):
+        pass
+    return Played(
+        [event for event in events if isinstance(event, Scored)],
+        [event.incident.episode for event in events if isinstance(event, IncidentChange) and event.change == "opened"],
+        session.snapshot().after_a_break(),
+    )

@@ -12,8 +12,11 @@ from keenwatch.analysis.service import Service
 from keenwatch.config.calibrations import baseline_key, known_baselines, phrases_key
 from keenwatch.config.loading import load_profile, merged
 from keenwatch.config.settings import load_settings
+from keenwatch.config.tiers import Action
+from keenwatch.core.methods.boxes import PARTS
 from keenwatch.models.engine import Embedding, Matched, ModelInfo
 from keenwatch.stages.building import Loader, local_stages
+from keenwatch.video.pictures import part_of
 from keenwatch.video.writer import write_video
 from keenwatch_client import Frame, Results
 from keenwatch_client.frames import to_ipc
@@ -55,6 +58,9 @@ class ScriptedEngine:
         self.bias, self.reply = bias, reply
         self.encoded, self.questions, self.prompts = [], [], []
         self.glanced, self.levels, self.baselines = [], [], {}
+        self.kind = "fire"
+        """What the pictures resemble. A camera never learns fire as normal."""
+        self.sees_parts = False
         self.may_answer, self.may_generate = asyncio.Event(), asyncio.Event()
         self.may_answer.set()
         self.may_generate.set()
@@ -103,13 +109,27 @@ class ScriptedMatcher:
         self._baseline = known_baselines(tier.model).get(phrases_key(tier))
 
     async def match(self, images, priority):
-        await self._engine.glance(images, priority)
-        alarming, ordinary = len(self._tier.alarming), len(self._tier.ordinary)
-        margins = [_raw(level_of(image) + self._bias, self._baseline) + np.log(ordinary / alarming) for image in images]
-        logits = [([margin] * alarming + [0] * ordinary) * len(self._tier.wordings) for margin in margins]
+        if isinstance(self._tier, Action):
+            images = images[-1:]
+        else:
+            await self._engine.glance(images, priority)
+        logits = [self._logits(level_of(image) + self._bias) for image in images]
         textures = np.array([Image.fromarray(image[..., 1]).resize((16, 16)) for image in images], np.float32) - 127.5
         vectors = textures.reshape(len(images), -1)
-        return Matched(np.array(logits, np.float32), vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        parts = (
+            [self._logits(level_of(part_of(images[0], part))) for part in PARTS] if self._engine.sees_parts else None
+        )
+        return Matched(np.array(logits, np.float32), vectors, parts and np.array(parts, np.float32))
+
+    def _logits(self, level):
+        tier, margin = self._tier, _raw(level + self._tier.caution * bool(self._baseline), self._baseline)
+        seen = self._engine.kind if self._engine.kind in tier.kinds else next(iter(tier.kinds))
+        alarming = [
+            margin - np.log(len(phrases)) - 50 * (kind != seen) for kind, phrases in tier.kinds.items() for _ in phrases
+        ]
+        ordinary = len(tier.phrases) // len(tier.wordings) - len(alarming)
+        return (alarming + [-np.log(ordinary)] * ordinary) * len(tier.wordings)
 
 
 def _raw(level, baseline):

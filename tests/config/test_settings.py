@@ -131,7 +131,8 @@ def test_a_tilde_is_the_users_home_in_every_path(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "p.yaml").write_text("extends: cpu")
     paths = "data: ~/a\nevidence: ~/a\nserver_ca: ~/a\nmodel: ~/a\ntls: {certificate: ~/a, key: ~/a}\n"
-    config(tmp_path, paths + "profile: ~/p.yaml\ntuning: {glance: {model: ~/a}}\ncameras: {b: {password: ~/a}}")
+    camera = "cameras: {b: {password: ~/a}}"
+    config(tmp_path, paths + "profile: ~/p.yaml\ntuning: {glance: {model: ~/a}, action: {model: ~/a}}\n" + camera)
     settings = load_settings(Path("~/k.yaml"))
     found = [settings.data, settings.evidence_url, settings.server_ca, settings.tls.key, settings.tls.certificate]
     found += [*settings.resolved_profile().model_names, load_settings(calibration="~/a").calibration]

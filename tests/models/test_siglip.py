@@ -7,8 +7,9 @@ from transformers import AutoModel, AutoProcessor
 
 from keenwatch.config.loading import load_profile
 from keenwatch.core.errors import InputError
+from keenwatch.core.methods.boxes import PARTS
 from keenwatch.core.priorities import Priority
-from keenwatch.models import hub, siglip
+from keenwatch.models import hub, phrase_cache, siglip
 from keenwatch.models.loading import load_matcher
 from keenwatch.video.drawn import house_fire
 
@@ -18,10 +19,10 @@ QUIET, *_, BURNING = house_fire(1)
 
 
 async def test_logits_are_the_stock_models_and_phrases_are_embedded_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(siglip, "cached_assets_path", lambda *_: tmp_path)
-    exact, embedding = await load_matcher(MODEL, PHRASES, "float32").match([BURNING, QUIET], Priority.SCORING)
+    monkeypatch.setattr(phrase_cache, "cached_assets_path", lambda *_: tmp_path)
+    exact, embedding, _ = await load_matcher(MODEL, PHRASES, "float32").match([BURNING, QUIET], Priority.SCORING)
     monkeypatch.setattr(siglip, "_embed", None)
-    default, _ = await load_matcher(MODEL, PHRASES).match([BURNING, QUIET], Priority.SCORING)
+    default, _, _ = await load_matcher(MODEL, PHRASES).match([BURNING, QUIET], Priority.SCORING)
 
     folder = hub.fetch(MODEL)
     inputs = AutoProcessor.from_pretrained(folder)(
@@ -33,6 +34,13 @@ async def test_logits_are_the_stock_models_and_phrases_are_embedded_once(tmp_pat
     np.testing.assert_allclose(embedding, stock.image_embeds, atol=1e-3)
     np.testing.assert_allclose(default, exact, atol=0.7)
     assert default.argmax(1).tolist() == [0, 1]
+
+
+async def test_the_parts_of_a_picture_say_where_in_it_a_phrase_fits():
+    corner = np.vstack([np.hstack([QUIET, QUIET, QUIET])] * 2 + [np.hstack([BURNING, QUIET, QUIET])])
+    _, _, by_part = await load_matcher(MODEL, PHRASES).match([corner], Priority.SCORING)
+    best = PARTS[(by_part[:, 0] - by_part[:, 1]).argmax()]
+    assert best.x1 < 1 / 3 and best.y2 > 2 / 3
 
 
 def test_another_kind_of_model_is_refused(tmp_path):

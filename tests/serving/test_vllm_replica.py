@@ -23,7 +23,7 @@ SMALL = {"enforce_eager": True, "block_size": 32, "kv_cache_memory_bytes": 2**28
 
 def settings_for(folder, engine, **options):
     models = {"engine": engine, "vllm_options": {**SMALL, "max_model_len": 2048, "max_num_seqs": 4}}
-    tuning = {"models": models, "calibration": {"raw_for": "all"}, "review": {"describe_tokens": 4}}
+    tuning = {"models": models, "calibration": {"raw_for": "all"}, "review": {"describe_tokens": 4}, "glance": None}
     return load_settings(profile="gpu", model=str(folder / "model"), precision="bfloat16", tuning=tuning, **options)
 
 

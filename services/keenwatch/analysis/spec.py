@@ -10,7 +10,7 @@ from keenwatch.config.profile import Profile
 from keenwatch.core.modes import Mode
 from keenwatch.video.pictures import Picture, without_regions
 from keenwatch.video.reader import Frame
-from keenwatch.video.sampler import Sampler
+from keenwatch.video.sampler import Detail, Sampler
 
 OnPicture = Callable[[float, Picture], None]
 
@@ -36,6 +36,12 @@ class StreamSpec:
     def render(self, frame: Frame) -> Picture:
         return without_regions(frame.render(self.profile.sampling.max_pixels), self.camera.ignore)
 
+    def _render_detail(self, frame: Frame, picture: Picture) -> Picture | None:
+        sampling, (height, width) = self.profile.sampling, picture.shape[:2]
+        if (width + 1) * (height + 1) < sampling.max_pixels or sampling.detail_pixels <= sampling.max_pixels:
+            return None
+        return without_regions(frame.render(sampling.detail_pixels), self.camera.ignore)
+
     def sampler(self, on_picture: OnPicture | None = None) -> Sampler:
         """`on_picture` is called in the decoding thread, with each picture that is made."""
 
@@ -47,4 +53,6 @@ class StreamSpec:
 
         sampling = self.profile.sampling
         by_frames = sampling.by_frames and self.mode is not Mode.CAMERA  # A camera's frame rate cannot be trusted.
-        return Sampler(1 / sampling.per_second, render, by_frames=by_frames)
+        every_ticks = sampling.ticks(self.profile.window.every_s)
+        detail = Detail(every_ticks, self._render_detail) if self.profile.phrase_tiers else None
+        return Sampler(1 / sampling.per_second, render, by_frames=by_frames, detail=detail)

@@ -19,6 +19,15 @@ class Window:
     """What the model sees, oldest first."""
     interval: tuple[Sample, ...]
     """Every sample from the last decision to this one, both included."""
+    detail: Picture | None = None
+    """The newest frame with more pixels than its sample, if it has more. It is kept only until the window is scored."""
+
+    @property
+    def sharpest(self) -> Picture:
+        return self.interval[-1].picture if self.detail is None else self.detail
+
+    def without_detail(self) -> "Window":
+        return self if self.detail is None else replace(self, detail=None)
 
     def spread(self, count: int) -> tuple[Picture, ...]:
         """Up to `count` pictures, evenly spaced since the last decision and ending with the newest."""
@@ -68,6 +77,7 @@ class WindowCutter:
 
     def push(self, sample: Sample) -> Window | None:
         """Time in which no new picture came has no window."""
+        detail, sample = sample.detail, sample.without_detail()
         self._keep(sample)
         previous = self._previous = self._previous or sample
         if sample is previous or (sample.tick % self._every and not sample.last):
@@ -82,7 +92,7 @@ class WindowCutter:
         ticks = [(sample.tick - back * self._spacing) // grid * grid for back in range(self._frames - 1, 0, -1)]
         earlier = [self._ring[max(0, tick - self._ring[0].tick)] for tick in ticks]
         interval = (previous, *(kept for kept in self._ring if kept.tick > previous.tick))
-        return Window(previous.time_s, sample.time_s, (*earlier, sample), interval)
+        return Window(previous.time_s, sample.time_s, (*earlier, sample), interval, detail)
 
     def _keep(self, sample: Sample) -> None:
         if not self._ring or sample.frame != self._ring[-1].frame:

@@ -7,13 +7,15 @@ from pathlib import Path, PurePath
 from typing import Literal
 
 from keenwatch.config.camera import Strict, validated
-from keenwatch.config.tiers import Phrases
+from keenwatch.config.tiers import Glance, Phrases
 from keenwatch.core.errors import InputError
 from keenwatch.core.methods.calibration import Baseline
 from keenwatch.core.questions import Question
 from keenwatch.core.tables import read_text
 
 _SHIPPED = Path(__file__).with_name("shipped_calibrations")
+_EARLIER_GLANCE = "2 | siglip2-base-patch16-224 | 242b1c66922e21e1"
+_EARLIER_SLOPE = 0.5  # Measured on ordinary footage.
 
 
 class Calibration(Strict):
@@ -30,12 +32,24 @@ def baseline_key(questions: Sequence[Question], frames: int) -> str:
 
 def phrases_key(tier: Phrases) -> str:
     phrases = hashlib.sha256(repr((tier.wordings, tier.alarming, tier.ordinary)).encode()).hexdigest()[:16]
-    return f"{tier.frames} | {short_name(tier.model)} | {phrases}"
+    views = tier.frames + 1 if isinstance(tier, Glance) else 1
+    return f"{views} | {short_name(tier.model)} | {phrases}"
 
 
 def short_name(model: str) -> str:
     """A hub name and a folder that holds the same model end alike."""
     return PurePath(model).name.casefold()
+
+
+def with_earlier_glance(baselines: dict[str, Baseline], glance: Glance | None) -> dict[str, Baseline]:
+    """A file made for the first release's glance moves today's too, by as much as the two move together."""
+    if glance is None or _EARLIER_GLANCE not in baselines:
+        return baselines
+    shipped, key = known_baselines(glance.model), phrases_key(glance)
+    if key in baselines or not {key, _EARLIER_GLANCE} <= shipped.keys():
+        return baselines
+    shift = _EARLIER_SLOPE * (baselines[_EARLIER_GLANCE].centre - shipped[_EARLIER_GLANCE].centre)
+    return baselines | {key: Baseline(shipped[key].centre + shift, shipped[key].spread)}
 
 
 def known_baselines(model: str, path: Path | None = None) -> dict[str, Baseline]:

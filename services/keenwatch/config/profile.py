@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from keenwatch.config.calibrations import short_name
 from keenwatch.config.camera import Camera, Name, Strict
 from keenwatch.config.prompts import Prompts, Proposition, Vocabulary
-from keenwatch.config.tiers import Phrases, Questions
+from keenwatch.config.tiers import Action, Glance, Phrases, Questions
 from keenwatch.core.errors import InputError
 from keenwatch.core.methods.calibration import Adaptation
 from keenwatch.core.methods.incidents import Hysteresis
@@ -40,6 +40,8 @@ class Sampling(Strict):
     by_frames: bool = False
     """Take every 30 frames as a second, whatever the frame rate, as the papers do."""
     max_pixels: PositiveInt
+    detail_pixels: PositiveInt = 3_000_000
+    """Of the frame that the glance's crop is cut from. With more, even the smallest crop would only be shrunk again."""
 
     def ticks(self, seconds: float) -> int:
         return max(1, round(seconds * self.per_second))
@@ -102,9 +104,11 @@ class Profile(Strict):
     models: Models
     sampling: Sampling
     window: WindowShape
-    tiers: tuple[Literal["glance", "questions"], ...]
+    tiers: tuple[Literal["glance", "action", "questions"], ...]
     """Cheapest first. Each is set up in the section of its name, and one with no section is left out."""
-    glance: Phrases | None = None
+    glance: Glance | None = None
+    action: Action | None = None
+    """It needs the glance, whose crop it sees and whose gate it is behind."""
     questions: Questions = Questions()
     propositions: dict[Name, Proposition]
     roles: Roles
@@ -125,6 +129,8 @@ class Profile(Strict):
             raise ValueError("each group of roles.primary needs a proposition that is always asked")
         if "questions" not in self.tiers:
             raise ValueError("tiers must include questions")
+        if taken := self.propositions.keys() & self.phrase_tiers.keys():
+            raise ValueError(f"the proposition {min(taken)} has the name of a tier")
         if self.see.history < 1:
             raise ValueError("see.history must be at least 1")
         for setting, seconds in (("window", self.window.every_s), ("captions", self.captions.every_s)):
@@ -133,8 +139,9 @@ class Profile(Strict):
         return self
 
     @property
-    def tier_settings(self) -> dict[str, Phrases | Questions]:
-        return {name: settings for name in self.tiers if (settings := getattr(self, name))}
+    def tier_settings(self) -> dict[str, Glance | Action | Questions]:
+        names = self.tiers if self.glance else ("questions",)
+        return {name: settings for name in names if (settings := getattr(self, name))}
 
     @property
     def phrase_tiers(self) -> dict[str, Phrases]:
@@ -150,8 +157,8 @@ class Profile(Strict):
 
     def propositions_for(self, camera: Camera) -> dict[str, Proposition]:
         """The profile's own, then one for each of the camera's rules."""
-        if taken := self.propositions.keys() & camera.rules.keys():
-            raise InputError(f"the rule {min(taken)} has the name of one of the profile's propositions")
+        if taken := camera.rules.keys() & self.margin_names:
+            raise InputError(f"the rule {min(taken)} has the name of one of the profile's propositions or tiers")
         return self.propositions | {
             name: Proposition(question=self.prompts.rule.format(rule=text.rstrip(".?!")))
             for name, text in camera.rules.items()

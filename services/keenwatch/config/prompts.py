@@ -29,6 +29,8 @@ class Proposition(Strict):
     question: str
     options: tuple[str, str] | None = None
     """The affirming and the denying option of an A/B question, which is asked in both orders. None asks yes or no."""
+    kind: str = ""
+    """Of the incident that it raises when the glance has seen nothing."""
     when: tuple[Annotated[Condition, BeforeValidator(_parse_condition)], ...] = ()
 
 

@@ -2,10 +2,17 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from keenwatch.config.camera import Strict
+from keenwatch.config.camera import Name, Strict
 from keenwatch.config.prompts import with_fields
+from keenwatch.core.methods.memory import MemoryLimits
+
+OTHER = "other"
+"""The kind of an alarm that no named kind fits."""
+
+_List = Annotated[tuple[str, ...], Field(min_length=1)]
+_Bank = _List | Annotated[dict[Name, _List], Field(min_length=1)]
 
 
 class Weighted(Strict):
@@ -13,29 +20,56 @@ class Weighted(Strict):
     """Its share of a window's score, among the tiers that were asked."""
 
 
-class Gated(Weighted):
+class Phrases(Weighted):
+    """A model that compares pictures with phrases."""
+
+    model: str
+    caution: float = 0
+    """How far its alarm level is above `calibration.threshold`, in spreads."""
+    wordings: tuple[Annotated[str, with_fields("phrase")], ...] = Field(("{phrase}",), min_length=1)
+    alarming: _Bank
+    """By kind of event, or one list."""
+    ordinary: _Bank
+    """In groups, which are only for the reader, or one list."""
+
+    @property
+    def kinds(self) -> dict[str, tuple[str, ...]]:
+        return self.alarming if isinstance(self.alarming, dict) else {OTHER: self.alarming}
+
+    @property
+    def phrases(self) -> list[str]:
+        """In each wording, the alarming phrases kind by kind, and then the ordinary ones."""
+        ordinary = self.ordinary.values() if isinstance(self.ordinary, dict) else [self.ordinary]
+        plain = [phrase for group in (*self.kinds.values(), *ordinary) for phrase in group]
+        return [wording.format(phrase=phrase) for wording in self.wordings for phrase in plain]
+
+
+class Glance(Phrases):
+    """An image-text model that sees every window: the whole picture, and a crop around its motion."""
+
+    frames: PositiveInt = 1
+    """How many it sees whole, evenly spaced since the last decision."""
     gate: float
     """The tiers after it are asked above this margin, during an incident, and in the next two cases."""
     rise: float = 0.75
     """The margin has risen by this much since the last window."""
     ask_every_s: PositiveFloat = 60
     """They have not been asked for this long. It bounds how long a hazard that no phrase fits can go unseen."""
+    search_every_s: PositiveFloat = 4
+    """How often a large picture gets a second crop, of the moving part that looks worst."""
+    lasting: tuple[str, ...] = ()
+    """Kinds that are never learnt as normal. Nor is a plain list of phrases, which may hold one."""
+    brisk: tuple[str, ...] = ()
+    """Kinds that count for less when little moves."""
+    memory: MemoryLimits = MemoryLimits()
 
 
-class Phrases(Gated):
-    """An image-text model that compares pictures with phrases."""
-
-    model: str
-    frames: PositiveInt = 2
-    """Evenly spaced since the last decision, and ending with the newest."""
-    wordings: tuple[Annotated[str, with_fields("phrase")], ...] = Field(min_length=1)
-    alarming: tuple[str, ...] = Field(min_length=1)
-    ordinary: tuple[str, ...] = Field(min_length=1)
-
-    @property
-    def phrases(self) -> list[str]:
-        return [wording.format(phrase=p) for wording in self.wordings for p in (*self.alarming, *self.ordinary)]
+class Action(Phrases):
+    """A video-text model that sees all of a window's frames together, in the glance's crop."""
 
 
 class Questions(Weighted):
     """The model in `models.scoring`, which is asked the `propositions` about the frames that `window` names."""
+
+    decisive: NonNegativeFloat = 2.5
+    """Above this margin they raise an alarm, whatever the other tiers say."""

@@ -65,6 +65,8 @@ class Matched(NamedTuple):
     """For each picture and phrase."""
     embedding: NDArray[np.float32]
     """A unit vector for each picture."""
+    by_part: NDArray[np.float32] | None = None
+    """Rougher logits for each of the `PARTS` of the first picture, from a model that can give them."""
 
 
 class Matcher(Protocol):

@@ -22,6 +22,7 @@ from keenwatch.models.smolvlm import SmolVlm
 from keenwatch.models.transformers_engine import TransformersEngine
 from keenwatch.models.turns import turn_on_the_cores
 from keenwatch.models.vllm_engine import VllmEngine
+from keenwatch.models.xclip import XClip
 
 # Text models are listed too: others scale or cap their logits, which reading rows of the head would silently miss.
 _FAMILIES: dict[str, type[Family]] = {
@@ -51,16 +52,21 @@ def load_engine(
     return VllmEngine(encoder, str(fetch(name)), tensor_parallel, vllm_options or {})
 
 
-def load_matcher(name: str, phrases: Sequence[str], precision: Precision = "auto") -> Matcher:
+def load_matcher(
+    name: str, phrases: Sequence[str], precision: Precision = "auto", *, sees_motion: bool = False
+) -> Matcher:
     device, folder = _claim_device(), fetch(name)
     precision = _choose_precision(precision, device, has_int8=True)
     with _loading(name):
-        if transformers.PreTrainedConfig.get_config_dict(folder)[0].get("model_type") != "siglip":
+        model_type = transformers.PreTrainedConfig.get_config_dict(folder)[0].get("model_type")
+        if sees_motion and model_type != "xclip":
+            raise InputError(f"the action tier needs an X-CLIP model, which {name} is not")
+        if not sees_motion and model_type != "siglip":
             raise InputError(f"the glance needs a SigLIP or SigLIP 2 model of fixed resolution, which {name} is not")
-        matcher = Siglip(folder, phrases, device, _dtype(precision))
+        matcher = (XClip if sees_motion else Siglip)(folder, phrases, device, _dtype(precision))
     if precision == "int8":
-        quantize(matcher.tower.encoder)
-    for weight in matcher.tower.parameters():  # Copies let go of the mapped file, and of all that was read from it.
+        quantize(matcher.layers)
+    for weight in matcher.model.parameters():  # Copies let go of the mapped file, and of all that was read from it.
         weight.data = weight.data.clone()
     return matcher
 

@@ -1,24 +1,22 @@
 """SigLIP: how well a picture matches each of a fixed list of phrases."""
 
-import hashlib
-import os
+import math
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from huggingface_hub import cached_assets_path
 from numpy.typing import NDArray
-from safetensors.torch import load_file, save
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import linear, normalize, scaled_dot_product_attention
 from transformers import AutoImageProcessor, AutoTokenizer, SiglipTextModel, SiglipVisionModel
 
+from keenwatch.core.methods.boxes import PARTS, WHOLE
 from keenwatch.core.priorities import Priority
 from keenwatch.models.engine import Matched
 from keenwatch.models.memory import explain_exhaustion
+from keenwatch.models.phrase_cache import remembered
 from keenwatch.models.scheduler import SHARED
 
 _SCALE = 100.0  # From a cosine to a logit. A calibration takes out whatever the model's own differs by.
@@ -28,37 +26,56 @@ _WINDOWS_A_BATCH = {"cuda": 32, "cpu": 2}  # From any streams. On a CPU, a longe
 
 class Siglip:
     def __init__(self, folder: Path, phrases: Sequence[str], device: torch.device, dtype: torch.dtype) -> None:
-        self._phrases = _remembered(folder, phrases).to(device)
+        self._phrases = remembered(folder, phrases, lambda: _embed(folder, phrases)).to(device)
         self._processor: Any = AutoImageProcessor.from_pretrained(folder)
-        self.tower: Any = SiglipVisionModel.from_pretrained(folder, dtype=dtype)
-        self.tower.requires_grad_(False).to(device)
+        self.model: Any = SiglipVisionModel.from_pretrained(folder, dtype=dtype)
+        self.model.requires_grad_(False).to(device)
+        self.model.use_head, self.layers = False, self.model.encoder
+        self._masks = _masks(math.isqrt(self.model.embeddings.num_patches)).to(device)
 
     async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> Matched:
-        return await SHARED.run(priority, self._match, pictures, _WINDOWS_A_BATCH[self.tower.device.type])
+        return await SHARED.run(priority, self._match, pictures, _WINDOWS_A_BATCH[self.model.device.type])
 
     def _match(self, windows: list[Sequence[NDArray[np.uint8]]]) -> list[Matched]:
         with explain_exhaustion(), torch.inference_mode():
             copies = [picture.copy() for pictures in windows for picture in pictures]
             pixels = self._processor(copies, input_data_format="channels_last", return_tensors="pt")["pixel_values"]
-            vectors = normalize(self.tower(pixels.to(self.tower.device, self.tower.dtype)).pooler_output.float())
+            patches = self.model(pixels.to(self.model.device, self.model.dtype)).last_hidden_state
+            vectors = normalize(self._pool(patches).float(), dim=-1)
+            logits = _SCALE * vectors @ self._phrases.T
+            sizes = [*map(len, windows)]
             return [
-                Matched((_SCALE * each @ self._phrases.T).cpu().numpy(), each.cpu().numpy())
-                for each in vectors.split([*map(len, windows)])
+                Matched(scores[:, 0].cpu().numpy(), each[:, 0].cpu().numpy(), scores[0, 1:].cpu().numpy())
+                for scores, each in zip(logits.split(sizes), vectors.split(sizes), strict=True)
             ]
 
+    def _pool(self, patches: Tensor) -> Tensor:
+        """The model's own pooling, over the whole picture and then over each part. The parts cost almost nothing."""
+        head, attention = self.model.head, self.model.head.attention
+        query, keys, values = (
+            linear(inputs, weight, bias).unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
+            for inputs, weight, bias in zip(
+                (head.probe, patches, patches),
+                attention.in_proj_weight.chunk(3),
+                attention.in_proj_bias.chunk(3),
+                strict=True,
+            )
+        )
+        queries = query.expand(len(patches), -1, len(self._masks), -1)
+        pooled = scaled_dot_product_attention(queries, keys, values, self._masks).transpose(1, 2).flatten(2)
+        pooled = attention.out_proj(pooled)
+        result: Tensor = pooled + head.mlp(head.layernorm(pooled))
+        return result
 
-def _remembered(folder: Path, phrases: Sequence[str]) -> Tensor:
-    """The phrases' embeddings take seconds and a second tower to compute, so they are kept beside the hub's cache."""
-    files = [(str(file.resolve()), file.stat().st_mtime_ns) for file in sorted(folder.glob("*.safetensors"))]
-    name = hashlib.sha256(repr((files, list(phrases))).encode()).hexdigest()
-    with suppress(OSError):
-        return load_file(cached_assets_path("keenwatch", "phrases") / name)["phrases"]
-    embeddings = _embed(folder, phrases)
-    with suppress(OSError):  # A cache that is read-only costs only time.
-        draft = cached_assets_path("keenwatch", "phrases") / f"{name}.{os.getpid()}"
-        draft.write_bytes(save({"phrases": embeddings}))
-        draft.replace(draft.with_name(name))
-    return embeddings
+
+def _masks(side: int) -> Tensor:
+    """Which of `side` x `side` patches lie in the whole picture, and in each of its parts."""
+    centres = (torch.arange(side) + 0.5) / side
+    inside = [
+        ((part.y1 <= centres) & (centres <= part.y2))[:, None] & (part.x1 <= centres) & (centres <= part.x2)
+        for part in (WHOLE, *PARTS)
+    ]
+    return torch.stack(inside).flatten(1)
 
 
 @torch.no_grad()

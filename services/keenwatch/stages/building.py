@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from keenwatch.config.profile import Models, Profile
-from keenwatch.config.tiers import Phrases
+from keenwatch.config.tiers import Action, Phrases
 from keenwatch.models.engine import Engine, Matcher, Part
 from keenwatch.stages.describer import Describer
 from keenwatch.stages.encoder import Encoder
@@ -49,7 +49,7 @@ def loader(models: Models, parts: Collection[Part] = ("vision", "language")) -> 
     def matcher(tier: Phrases) -> Matcher:
         from keenwatch.models.loading import load_matcher
 
-        return load_matcher(tier.model, tier.phrases, models.precision)
+        return load_matcher(tier.model, tier.phrases, models.precision, sees_motion=isinstance(tier, Action))
 
     return Loader(engine, matcher)
 

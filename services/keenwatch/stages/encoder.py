@@ -3,8 +3,11 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from keenwatch.config.tiers import Phrases
-from keenwatch.core.methods.phrases import phrase_margin
+from keenwatch.core.methods.phrases import Margins, kind_margins
 from keenwatch.models.engine import Embedding, Engine, Matcher
 from keenwatch.stages.messages import EncodeRequest, Match, MatchRequest
 
@@ -23,5 +26,9 @@ class Encoder:
 
     async def _match(self, request: MatchRequest) -> Match:
         tier, matcher = self._matchers[request.tier]
-        logits, embedding = await matcher.match(request.pictures, request.priority)
-        return Match(phrase_margin(logits.reshape(len(logits), len(tier.wordings), -1), len(tier.alarming)), embedding)
+        logits, embedding, by_part = await matcher.match(request.pictures, request.priority)
+
+        def margins(rows: NDArray[np.float32]) -> Margins:
+            return kind_margins(rows.reshape(len(rows), len(tier.wordings), -1), [*map(len, tier.kinds.values())])
+
+        return Match(margins(logits), embedding, None if by_part is None else margins(by_part).max(1))

@@ -31,10 +31,14 @@ class MatchRequest:
 
 @dataclass(frozen=True)
 class Match:
-    margin: float
-    """Raw."""
+    """It has a row for each picture, or one for them all from a model that sees motion."""
+
+    margins: NDArray[np.float32]
+    """Raw, for each kind of event."""
     embedding: NDArray[np.float32]
-    """A unit vector for each picture."""
+    """Unit vectors."""
+    by_part: NDArray[np.float32] | None = None
+    """The highest of the kinds' margins in each of the first picture's `PARTS`."""
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,21 @@ def resized_like(picture: Picture, other: Picture) -> Picture:
     return np.asarray(Image.fromarray(picture).resize((other.shape[1], other.shape[0]), Image.Resampling.BICUBIC))
 
 
+def part_of(picture: Picture, part: Region) -> Picture:
+    return np.ascontiguousarray(np.asarray(picture)[_slices(picture, part)])
+
+
+def cut_out(picture: Picture, part: Region, side: int) -> Picture:
+    """A part of the picture, stretched or shrunk to a square."""
+    return np.asarray(Image.fromarray(part_of(picture, part)).resize((side, side), Image.Resampling.BILINEAR))
+
+
+def _slices(picture: Picture, part: Region) -> tuple[slice, slice]:
+    height, width = picture.shape[:2]
+    rows = slice(int(part.y1 * height), math.ceil(part.y2 * height))
+    return rows, slice(int(part.x1 * width), math.ceil(part.x2 * width))
+
+
 def thumbnail(picture: Picture, part: Region = WHOLE) -> Thumbnail:
     """A small grey square. Averaging into it removes most sensor noise."""
     if isinstance(picture, Decoded) and picture.thumbnail is not None and part == WHOLE:
@@ -88,9 +103,7 @@ def with_boxes(picture: Picture, boxes: Iterable[Box]) -> Picture:
 
 def without_regions(picture: Picture, regions: Iterable[Region]) -> Picture:
     """Paint regions grey, so that nothing in them reaches a model, a motion measure or a snapshot."""
-    height, width = picture.shape[:2]
     for region in regions:
         picture = picture.copy()
-        rows = slice(int(region.y1 * height), math.ceil(region.y2 * height))
-        picture[rows, int(region.x1 * width) : math.ceil(region.x2 * width)] = 128
+        picture[_slices(picture, region)] = 128
     return picture

@@ -56,14 +56,15 @@ def _renderer(row: dict[str, Any]) -> Callable[[int], Picture]:
         except (OSError, SyntaxError):
             raise InputError("the image is not a JPEG; raw RGB needs a width and a height") from None
         check_size(*jpeg.size)
-        return partial(_render_jpeg, jpeg, image, row["sequence"])
+        return partial(_render_jpeg, image, row["sequence"])
     check_size(width or 0, height or 0)
     if not width or not height or len(image) != width * height * 3:
         raise InputError(f"{len(image)} bytes are not an RGB picture of {width} x {height}")
     return lambda max_pixels: decoded(_fit(Image.frombytes("RGB", (width, height), image), max_pixels))
 
 
-def _render_jpeg(jpeg: JpegImagePlugin.JpegImageFile, file: bytes, sequence: int, max_pixels: int) -> Picture:
+def _render_jpeg(file: bytes, sequence: int, max_pixels: int) -> Picture:
+    jpeg = JpegImagePlugin.JpegImageFile(io.BytesIO(file))  # Anew each time, since a draft cannot be made larger again.
     size = fitted_size(*jpeg.size, max_pixels)
     as_sent = file if size == jpeg.size and _is_plain(jpeg, file) else None
     try:

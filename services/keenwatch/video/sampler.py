@@ -1,5 +1,6 @@
 """Pick frames on a regular grid of ticks, using only frames that have already arrived."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -31,11 +32,25 @@ class Sample:
     """The time of the stream's first tick."""
     age_s: float = 0
     """How long its frame had been showing by then."""
+    detail: Picture | None = field(default=None, compare=False)
+    """The same frame with more pixels, to cut crops from. Only a tick that ends a window has it."""
     decoded_s: float = field(default_factory=time.time, compare=False)
 
     @cached_property
     def thumbnail(self) -> Thumbnail:
         return thumbnail(self.picture)
+
+    def without_detail(self) -> "Sample":
+        lighter = copy.copy(self)  # Unlike `replace`, this keeps the thumbnail.
+        vars(lighter)["detail"] = None
+        return lighter
+
+
+@dataclass(frozen=True)
+class Detail:
+    every_ticks: int
+    render: Callable[[Frame, Picture], Picture | None]
+    """Given a frame and its ordinary picture; None where that already has all of the frame's pixels."""
 
 
 class Sampler:
@@ -45,10 +60,18 @@ class Sampler:
     between two frames counts for as many frames as it would have held.
     """
 
-    def __init__(self, step_s: float, render: Callable[[Frame], Picture], *, by_frames: bool = False) -> None:
+    def __init__(
+        self,
+        step_s: float,
+        render: Callable[[Frame], Picture],
+        *,
+        by_frames: bool = False,
+        detail: Detail | None = None,
+    ) -> None:
         self._step_s = step_s
         self._render = render
         self._by_frames = by_frames
+        self._detail, self._has_given_detail = detail, False
         self._tick = 0
         self._index = -1
         self._origin_s = self._arrived_s = 0.0
@@ -98,11 +121,14 @@ class Sampler:
     def _sample(self, frame: Frame, time_s: float, *, last: bool = False) -> Sample:
         if self._picture is None:
             self._picture = self._render(frame)
-            self._thumbnail = thumbnail(self._picture)
+            self._thumbnail, self._has_given_detail = thumbnail(self._picture), False
         self._tick += 1
         tick, time_s = self._tick - 1, round(time_s, 6)
+        age_s, detail = time_s - frame.time_s, None
+        if self._detail and not self._has_given_detail and (last or (tick and tick % self._detail.every_ticks == 0)):
+            detail, self._has_given_detail = self._detail.render(frame, self._picture), True
         sample = Sample(
-            tick, time_s, frame.sequence, self._picture, last, self._arrived_s, self._origin_s, time_s - frame.time_s
+            tick, time_s, frame.sequence, self._picture, last, self._arrived_s, self._origin_s, age_s, detail
         )
         vars(sample)["thumbnail"] = self._thumbnail  # Made once for each picture, and here in the decoding thread.
         return sample

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.scoring.scorer import build_tiers
-from keenwatch.analysis.scoring.tier import TierInputs
+from keenwatch.analysis.scoring.tier import Look, TierInputs
 from keenwatch.analysis.sources import file_windows
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.config.calibrations import Calibration, baseline_key, known_baselines
@@ -56,10 +56,11 @@ async def _measure(spec: StreamSpec, stages: Stages) -> dict[str, list[float]]:
         if not is_blank(window.shown[-1].thumbnail):
             newest = await embeddings.of(window.shown[-1:], Priority.RECORDING)
             measured = await raw_margins(stages.reasoner, newest, probes)
+            look = Look(window, {}, Priority.RECORDING)
             for tier in tiers:
-                measured |= {
-                    tier.keys[name]: raw for name, raw in (await tier.measure(window, Priority.RECORDING)).items()
-                }
+                reading = await tier.measure(look)
+                measured |= {tier.keys[name]: raw for name, raw in reading.raw.items()}
+                look = look.after(reading)
             for key, margin in measured.items():
                 margins[key].append(margin)
     return margins

@@ -7,14 +7,15 @@ import numpy as np
 
 from keenwatch.analysis.scoring.scored import Reading
 from keenwatch.analysis.scoring.tier import Look, Tier, TierInputs
-from keenwatch.analysis.windows import Window
 from keenwatch.config.calibrations import baseline_key
 from keenwatch.config.tiers import Questions
+from keenwatch.core.methods.boxes import WHOLE
 from keenwatch.core.methods.calibration import Baseline, RunningBaseline
-from keenwatch.core.priorities import Priority
 from keenwatch.core.questions import Question
+from keenwatch.models.engine import Embedding
 from keenwatch.stages.messages import Ask, EncodeRequest, ScoreRequest
 from keenwatch.stages.reasoner import raw_margins
+from keenwatch.video.pictures import part_of
 
 _UNKNOWN_SPREAD = 1.0
 _RULE_SPREAD = 0.6
@@ -31,10 +32,18 @@ class QuestionTier(Tier):
         self._propositions = self._profile.propositions_for(self._camera)
         self._asked, self._hinted = self._worded(()), self._worded(inputs.tags)
         self.name, self.model, self.weight = name, self._profile.models.scoring, settings.weight
+        self.decisive, self.adaptation = settings.decisive, self._profile.calibration.adaptation
         self.keys = {name: baseline_key(asked, self._profile.window.frames) for name, asked in self._asked.items()}
 
     async def read(self, look: Look) -> Reading:
-        return await self._ask(look, self._propositions)
+        """A model that is shown one frame gets the frame and the pane that the glance chose. Rules get the whole."""
+        focus, (*earlier, newest) = look.focus, look.window.shown
+        if earlier or not focus or (focus.pane, focus.sample.frame) == (WHOLE, newest.frame):
+            return await self._ask(look, self._propositions)
+        request = EncodeRequest(part_of(focus.sample.picture, focus.pane), look.priority)
+        own = await self._margins(look, tuple(await self._stages.encoder.encode([request])), self._profile.propositions)
+        rules = await self.read_when_calm(look)
+        return replace(rules, raw={**own, **rules.raw})
 
     async def read_when_calm(self, look: Look) -> Reading:
         return await self._ask(look, self._camera.rules) if self._camera.rules else Reading()
@@ -42,14 +51,13 @@ class QuestionTier(Tier):
     def opinion(self, margins: Mapping[str, float]) -> float | None:
         return self._profile.roles.opinion(margins)
 
-    async def measure(self, window: Window, priority: Priority) -> dict[str, float]:
-        images = await self._embeddings.of(window.shown, priority)
-        return await raw_margins(self._stages.reasoner, images, self._asked, priority)
+    async def measure(self, look: Look) -> Reading:
+        images = await self._embeddings.of(look.window.shown, look.priority)
+        return Reading(await raw_margins(self._stages.reasoner, images, self._asked, look.priority))
 
-    async def first_baselines(
-        self, first: Window, known: Mapping[str, Baseline], priority: Priority
-    ) -> dict[str, RunningBaseline]:
-        reasoner, frames, adaptation = self._stages.reasoner, len(first.shown), self._profile.calibration.adaptation
+    async def first_baselines(self, first: Look, known: Mapping[str, Baseline]) -> dict[str, RunningBaseline]:
+        reasoner, frames, adaptation = self._stages.reasoner, len(first.window.shown), self.adaptation
+        priority = first.priority
         unknown = {name: asked for name, asked in self._asked.items() if self.keys[name] not in known}
         started = {}
 
@@ -63,7 +71,7 @@ class QuestionTier(Tier):
         # known baseline moves by as much as they move the first window's margin.
         plain = {name: self._profile.prompts.questions(self._propositions[name]) for name in unknown}
         nearest = {name: known[key] for name in unknown if (key := baseline_key(plain[name], frames)) in known}
-        images = await self._embeddings.of(first.shown, priority) if unknown else ()
+        images = await self._embeddings.of(first.window.shown, priority) if unknown else ()
         without_words = await raw_margins(reasoner, images, {name: plain[name] for name in nearest}, priority)
         for name, margin in (await raw_margins(reasoner, images, unknown, priority)).items():
             start = Baseline(margin, _UNKNOWN_SPREAD)
@@ -79,6 +87,9 @@ class QuestionTier(Tier):
 
     async def _ask(self, look: Look, names: Collection[str]) -> Reading:
         images = await self._embeddings.of(look.window.shown, look.priority)
+        return Reading(await self._margins(look, images, names), images=images)
+
+    async def _margins(self, look: Look, images: tuple[Embedding, ...], names: Collection[str]) -> dict[str, float]:
         asks = tuple(Ask(name, self._hinted[name], self._propositions[name].when, look.scales[name]) for name in names)
         (raw,) = await self._stages.reasoner.score([ScoreRequest(images, asks, look.priority)])
-        return Reading(raw, images=images)
+        return raw

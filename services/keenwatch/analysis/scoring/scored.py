@@ -3,13 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-from numpy.typing import NDArray
-
+from keenwatch.analysis.scoring.framing import Focus
 from keenwatch.analysis.windows import Window
 from keenwatch.core.marks import Arrays
 from keenwatch.core.methods.calibration import Scale
+from keenwatch.core.methods.memory import Vector
+from keenwatch.core.methods.phrases import Margins
 from keenwatch.models.engine import Embedding
+
+
+@dataclass(frozen=True)
+class Sight:
+    """One pane of a window, as the glance saw it."""
+
+    focus: Focus
+    embedding: Vector
+    margins: Margins
+    """Raw, for each kind."""
 
 
 @dataclass(frozen=True)
@@ -18,10 +28,15 @@ class Reading:
 
     raw: Mapping[str, float] = field(default_factory=dict)
     """Margins by name, before calibration."""
-    embedding: NDArray[np.float32] | None = None
-    """A unit vector for each view that it saw."""
     images: tuple[Embedding, ...] = ()
     """The frames as the language model saw them, which a review can use again."""
+    sights: tuple[Sight, ...] = ()
+    sight: Sight | None = None
+    """The most alarming of them."""
+    kinds: tuple[str, ...] = ()
+    """Those that it resembles, the likeliest first."""
+    usual: float = 0
+    """How much the camera's memory has taken off its margin, in spreads."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,11 @@ class Scored:
     @property
     def score(self) -> float:
         return max(self.scores.values())
+
+    @property
+    def glanced(self) -> Reading:
+        """The glance's reading, which is empty in a profile that has none."""
+        return next((reading for reading in self.readings.values() if reading.sight), Reading())
 
     @property
     def images(self) -> tuple[Embedding, ...]:

@@ -4,17 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from keenwatch.analysis.scoring.action_tier import ActionTier
 from keenwatch.analysis.scoring.baselines import Baselines
 from keenwatch.analysis.scoring.embeddings import Embeddings
-from keenwatch.analysis.scoring.phrase_tier import PhraseTier
+from keenwatch.analysis.scoring.glance_tier import GlanceTier
 from keenwatch.analysis.scoring.question_tier import QuestionTier
 from keenwatch.analysis.scoring.scored import Reading, Scored
 from keenwatch.analysis.scoring.tier import Look, Tier, TierInputs
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.analysis.windows import Window
-from keenwatch.config.tiers import Phrases
+from keenwatch.config.calibrations import short_name
+from keenwatch.config.tiers import OTHER, Action, Glance, Questions
+from keenwatch.core.marks import Arrays
 from keenwatch.core.methods.calibration import Learned
-from keenwatch.core.methods.scene import is_blank
+from keenwatch.core.methods.marking import Moment, marked_score
+from keenwatch.core.methods.scene import is_blank, outline
 from keenwatch.core.methods.scoring import Scoring
 from keenwatch.core.methods.see import SeeState
 from keenwatch.core.priorities import Priority
@@ -24,10 +28,16 @@ from keenwatch.stages.building import Stages
 
 
 def build_tiers(inputs: TierInputs) -> list[Tier]:
-    return [
-        PhraseTier(name, settings, inputs) if isinstance(settings, Phrases) else QuestionTier(name, settings, inputs)
-        for name, settings in inputs.spec.profile.tier_settings.items()
-    ]
+    def build(name: str, settings: Glance | Action | Questions) -> Tier:
+        match settings:
+            case Glance():
+                return GlanceTier(name, settings, inputs)
+            case Action():
+                return ActionTier(name, settings, inputs)
+            case Questions():
+                return QuestionTier(name, settings, inputs)
+
+    return [build(name, settings) for name, settings in inputs.spec.profile.tier_settings.items()]
 
 
 class Scorer:
@@ -36,11 +46,11 @@ class Scorer:
     ) -> None:
         """With `tags`, this is IntraTR's second scoring: they are a hint in every question."""
         self._spec = spec
-        self._tiers = build_tiers(TierInputs(spec, stages, embeddings, tags))
+        self._tiers = build_tiers(TierInputs(spec, stages, embeddings, tags, state.memory))
         self._baselines = Baselines(spec, self._tiers, state.learned)
         self._scoring = Scoring(spec.profile.roles, spec.profile.see)
         self._scoring.see.resume(state.see)
-        self.memory, self.marks = state.memory, state.marks
+        self.marks = state.marks
         self._fresh: Scored | None = None
         """The last window that the models really saw."""
 
@@ -52,50 +62,90 @@ class Scorer:
     def learned(self) -> dict[str, Learned]:
         return dict(self._baselines.learned)
 
+    @property
+    def memory(self) -> Arrays:
+        return {name: array for tier in self._tiers for name, array in tier.memory.items()}
+
     async def score(self, window: Window, priority: Priority, *, in_incident: bool = False) -> Scored:
-        """Nothing is learned in an incident."""
-        baselines = self._baselines
-        await baselines.start(window, priority)
+        """Baselines learn nothing in an incident, and nothing is learned from a mark, so that it can be undone."""
+        await self._baselines.start(Look(window, {}, priority))
         if standing := self._standing_answer(window):
-            return replace(self._scored(Look(window, standing.scales, priority), standing.readings), reused=True)
-        look = Look(window, baselines.scales(), priority, in_incident)
-        readings = await self._read(look)
-        if not in_incident and self._fresh and window.is_relit:
-            await self._allow_for_light(self._fresh, readings, priority)
-            look = replace(look, scales=baselines.scales())
-        scored = self._fresh = self._scored(look, readings)
-        if not in_incident and scored.score <= 0 and not is_blank(window.shown[-1].thumbnail):
-            baselines.learn(_raw(readings))
-        return scored
+            scored = replace(self._scored(Look(window, standing.scales, priority), standing.readings), reused=True)
+        else:
+            scored = self._fresh = await self._score_afresh(window, priority, in_incident=in_incident)
+        if not is_blank(window.shown[-1].thumbnail):
+            if not (in_incident or scored.reused) and scored.score <= 0:
+                self._baselines.learn(_raw(scored.readings))
+            for tier in self._tiers:
+                tier.learn(scored.readings[tier.name], window.end_s - window.start_s)
+        return self._with_marks(scored)
 
     async def score_again(self, first: Scored, priority: Priority) -> Scored:
         """Ask about an earlier window once more, with the calibration that it had then."""
-        look = Look(first.window, first.scales, priority)
+        look = Look(first.window, first.scales, priority).after(first.glanced)
         again = {tier.name: await tier.read(look) for tier in self._tiers if tier.takes_hints}
-        return self._scored(look, {**first.readings, **again})
+        return self._with_marks(self._scored(look, {**first.readings, **again}))
 
-    async def _read(self, look: Look) -> dict[str, Reading]:
-        readings, in_doubt = {}, True
+    async def _score_afresh(self, window: Window, priority: Priority, *, in_incident: bool) -> Scored:
+        look, readings, in_doubt = Look(window, self._baselines.scales(), priority, in_incident), {}, True
         for tier in self._tiers:
             reading = readings[tier.name] = await (tier.read(look) if in_doubt else tier.read_when_calm(look))
-            in_doubt = in_doubt and tier.leaves_doubt(look, reading)
-        return readings
+            in_doubt, look = in_doubt and tier.leaves_doubt(look, reading), look.after(reading)
+        if not in_incident and self._fresh and window.is_relit:
+            await self._allow_for_light(self._fresh, readings, priority)
+            look = replace(look, scales=self._baselines.scales())
+        return self._scored(look, readings)
 
     async def _allow_for_light(self, before: Scored, readings: Mapping[str, Reading], priority: Priority) -> None:
         """A tier that a gate kept from the window `before` the switch is asked about it now."""
         for tier in (tier for tier in self._tiers if tier.is_moved_by_light):
             then, now = before.readings[tier.name].raw, readings[tier.name].raw
             if tier.opinion(before.margins) is None and now.keys() - then.keys():
-                then = (await tier.read(Look(before.window, before.scales, priority))).raw
+                then = (await tier.read(Look(before.window, before.scales, priority).after(before.glanced))).raw
             self._baselines.relight(then, now)
 
     def _scored(self, look: Look, readings: Mapping[str, Reading]) -> Scored:
         margins = {name: look.scales[name].apply(raw) for name, raw in _raw(readings).items()}
-        weighed = [(opinion, tier.weight) for tier in self._tiers if (opinion := tier.opinion(margins)) is not None]
         with span("SEE"):
-            own = self._scoring.step(fmean(*zip(*weighed, strict=True)), margins)
+            own = self._scoring.step(self._weigh(margins, readings), margins)
         scores = {"": own, **{name: margins[name] for name in self._spec.camera.rules}}
-        return Scored(look.window, readings, look.scales, margins, scores)
+        return Scored(look.window.without_detail(), readings, look.scales, margins, scores)
+
+    def _weigh(self, margins: Mapping[str, float], readings: Mapping[str, Reading]) -> float:
+        """What one tier has found to be usual for the scene misleads those after it as much, so they lose it too."""
+        weighed, decisive, usual = [], [], 0.0
+        for tier in self._tiers:
+            if (opinion := tier.opinion(margins)) is not None:
+                weighed.append((opinion - usual, tier.weight))
+                decisive += [opinion - tier.decisive] if opinion > tier.decisive else []
+            usual += readings[tier.name].usual
+        return max([fmean(*zip(*weighed, strict=True)), *decisive])
+
+    def _kinds(self, scored: Scored) -> tuple[str, ...]:
+        """The glance's, unless it saw nothing. Then that of the question that is most firmly affirmed."""
+        profile, margins = self._spec.profile, scored.margins
+        named = {name: proposition.kind for name, proposition in profile.propositions.items() if proposition.kind}
+        affirmed = sorted((name for name in named if margins.get(name, 0) > 0), key=lambda name: -margins[name])
+        glanced = scored.glanced.kinds
+        if profile.glance and glanced and (margins["glance"] > profile.glance.gate or scored.scores[""] <= 0):
+            return glanced if glanced != (OTHER,) or not affirmed else (named[affirmed[0]], OTHER)
+        return (named[affirmed[0]],) if affirmed else (OTHER,) if named or glanced else ()
+
+    def _with_marks(self, scored: Scored) -> Scored:
+        profile, glanced = self._spec.profile, scored.glanced
+        unlearned = {**scored.scores, "": scored.scores[""] + glanced.usual}
+        strengths = {rule: score - self._spec.camera.sensitivity for rule, score in unlearned.items()}
+        if profile.glance and glanced.sight:
+            basis, embedding = short_name(profile.glance.model), glanced.sight.embedding
+        else:
+            basis, embedding = "outline", outline(scored.window.shown[-1].thumbnail)
+        now = Moment(basis, embedding, self._kinds(scored), strengths)
+        scores = {
+            rule: marked_score(score, unlearned[rule], profile.incidents.sustain, now, self.marks, rule)
+            for rule, score in scored.scores.items()
+        }
+        kind = now.kinds[0] if now.kinds else ""
+        return replace(scored, scores=scores, kind=kind, moment=now.stored, is_marked=scores != scored.scores)
 
     def _standing_answer(self, window: Window) -> Scored | None:
         """The last fresh answer, while the scene stays still. It expires, to catch a slow change."""

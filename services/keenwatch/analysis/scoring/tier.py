@@ -1,14 +1,17 @@
 """A tier is one scorer of a window. A profile lists its tiers cheapest first, and each is a gate to those after it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from keenwatch.analysis.scoring.embeddings import Embeddings
+from keenwatch.analysis.scoring.framing import Focus
 from keenwatch.analysis.scoring.scored import Reading
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.analysis.windows import Window
-from keenwatch.core.methods.calibration import Baseline, RunningBaseline, Scale
+from keenwatch.core.marks import Arrays
+from keenwatch.core.methods.calibration import Adaptation, Baseline, RunningBaseline, Scale
 from keenwatch.core.priorities import Priority
 from keenwatch.stages.building import Stages
 
@@ -22,6 +25,7 @@ class TierInputs:
     embeddings: Embeddings
     tags: Sequence[str] = ()
     """A hint, for a second look."""
+    memory: Arrays = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ class Look:
     scales: Mapping[str, Scale]
     priority: Priority
     in_incident: bool = False
+    focus: Focus | None = None
+    """Where an earlier tier saw most."""
+
+    def after(self, reading: Reading) -> "Look":
+        return replace(self, focus=reading.sight.focus) if reading.sight else self
 
 
 class Tier(ABC):
@@ -40,6 +49,12 @@ class Tier(ABC):
     weight: float
     keys: Mapping[str, str]
     """For each of its margins, what its baseline is kept under."""
+    adaptation: Adaptation
+    """How its known baselines follow the camera."""
+    caution = 0.0
+    """How far its alarm level is above the profile's, in spreads."""
+    decisive = math.inf
+    """Above this opinion it raises an alarm, whatever the other tiers say."""
     takes_hints = False
     """Whether tags can change its answer, so that a second look must ask it again."""
     is_moved_by_light = False
@@ -64,12 +79,18 @@ class Tier(ABC):
         """Whether the window must be looked at, even if an earlier answer could stand for it."""
         return False
 
-    @abstractmethod
-    async def measure(self, window: Window, priority: Priority) -> dict[str, float]:
-        """All of its raw margins, with no gate and no routing."""
+    @property
+    def memory(self) -> Arrays:
+        """What it has learned of the camera's scenes, to be stored."""
+        return {}
+
+    def learn(self, reading: Reading, seconds: float) -> None:  # noqa: B027
+        """Hears of each window that shows anything, and of how long it was."""
 
     @abstractmethod
-    async def first_baselines(
-        self, first: Window, known: Mapping[str, Baseline], priority: Priority
-    ) -> dict[str, RunningBaseline]:
+    async def measure(self, look: Look) -> Reading:
+        """All of its raw margins, with no gate, no routing and no memory."""
+
+    @abstractmethod
+    async def first_baselines(self, first: Look, known: Mapping[str, Baseline]) -> dict[str, RunningBaseline]:
         """For each of its margins whose key is not `known`, from the stream's `first` window."""

@@ -1,6 +1,6 @@
 # What every profile starts from. A profile file or the `tuning` setting may change any of it.
 scorer: propositions
-tiers: [glance, questions]  # Cheapest first. One that a profile does not set up is left out.
+tiers: [glance, action, questions]  # Cheapest first. One that a profile does not set up is left out.
 
 sampling:
   per_second: 3

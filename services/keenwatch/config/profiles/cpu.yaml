@@ -1,55 +1,21 @@
-# A glance at each window, and a small model's questions on one frame of those that it leaves in doubt.
+# A glance at each window, and where it leaves doubt, a look at the motion and a small model's questions on one frame.
 # docs/accuracy.md gives the measurements behind each choice.
-extends: base
+extends: tiered.yaml
 models: {scoring: HuggingFaceTB/SmolVLM2-500M-Video-Instruct}
 sampling: {per_second: 2}
 window: {frames: 1, spacing_s: 2, reuse_s: 20}
 calibration: {threshold: 1.1}
 
-glance:
-  model: google/siglip2-base-patch16-224
-  frames: 2
-  gate: -0.6
-  weight: 1
-  wordings: ["{phrase}", "cctv footage of {phrase}", "a photo of {phrase}."]
-  alarming:
-    - people fighting
-    - a man punching and kicking another man
-    - a violent street brawl
-    - a person being attacked
-    - a person lying on the floor
-    - a person who has fallen down on the ground
-    - an unconscious person collapsed on the floor
-    - fire and flames
-    - an explosion with thick smoke
-    - something burning
-    - a car crash
-    - a traffic accident on the road
-  ordinary:
-    - people walking
-    - people standing and talking
-    - a person sitting
-    - an empty room
-    - a quiet street with normal traffic
-    - people shopping in a store
-    - a person standing in a room
-    - people working
-    - an ordinary day
-    - cars parked in a car park
-    - an empty street at night
-    - a house and its garden
-    - a warehouse
-
-questions: {weight: 1}
+questions: {weight: 0.25}
 # Short yes/no questions, all asked in one pass: a second pass for routed ones would cost more than it saved.
 propositions:
   q2: {question: "Is something dangerous happening?", options: null}
   q3: null
   p3: null
   p4: null
-  fight: {question: "Are people fighting?"}
-  down: {question: "Is a person lying on the floor?"}
-  fire: {question: "Is there fire or smoke?"}
+  fight: {question: "Are people fighting?", kind: fight}
+  down: {question: "Is a person lying on the floor?", kind: fall}
+  fire: {question: "Is there fire or smoke?", kind: fire}
 roles: {primary: [[q2], [fight, down, fire]], change: null, specialists: []}
 
 incidents: {sustain: -0.5, rise: 1.5}

@@ -12,6 +12,8 @@ class Region:
 
 
 WHOLE = Region(0, 0, 1, 1)
+PARTS = tuple(Region(x / 6, y / 6, (x + 2) / 6, (y + 2) / 6) for y in range(5) for x in range(5))
+"""Overlapping ninths, so that anything small lies well inside one."""
 
 
 @dataclass(frozen=True)

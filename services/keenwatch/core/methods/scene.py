@@ -23,6 +23,13 @@ def looks_the_same(first: Thumbnail, second: Thumbnail) -> bool:
     return bool(np.abs(first - second).max() < _CHANGED_LEVELS)
 
 
+def outline(thumbnail: Thumbnail) -> NDArray[np.float32]:
+    """A unit vector that stands for the scene, where no model has made one. Its cosines are correlations."""
+    coarse = thumbnail.reshape(16, THUMBNAIL_SIDE // 16, 16, -1).mean((1, 3)).ravel()
+    coarse -= coarse.mean()
+    return np.asarray(coarse / max(float(np.linalg.norm(coarse)), 1e-6))
+
+
 def is_relit(before: Thumbnail, after: Thumbnail, colour_before: float, colour_after: float) -> bool:
     """The same scene in another light: all of it brighter or darker, or gone to or from infrared's grey."""
     brightness = abs(np.median(after - before)) > _RELIT_LEVELS

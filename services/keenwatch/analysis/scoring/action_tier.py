@@ -1,0 +1,24 @@
+"""The tier that sees motion: a video-text model on every frame of the window, where the glance looked."""
+
+from functools import partial
+
+import numpy as np
+
+from keenwatch.analysis.scoring.framing import Framing
+from keenwatch.analysis.scoring.phrase_tier import PhraseTier
+from keenwatch.analysis.scoring.scored import Reading
+from keenwatch.analysis.scoring.tier import Look
+from keenwatch.core.threads import in_thread
+from keenwatch.stages.messages import MatchRequest
+
+
+class ActionTier(PhraseTier):
+    async def read(self, look: Look) -> Reading:
+        """It says whether anything alarming happens. Which kind it is, the glance tells better."""
+        focus = look.focus or Framing().choose(look.window)[0]
+        clip = await in_thread(partial(focus.clip, look.window))
+        (match,) = await self._encoder.match([MatchRequest(self.name, clip, look.priority)])
+        return Reading({self.name: float(np.logaddexp.reduce(match.margins[-1]))})
+
+    async def measure(self, look: Look) -> Reading:
+        return await self.read(look)

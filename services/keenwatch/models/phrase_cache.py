@@ -1,0 +1,24 @@
+"""Phrases' embeddings take seconds and a second tower to compute, so they are kept beside the hub's cache."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from huggingface_hub import cached_assets_path
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+
+def remembered(folder: Path, phrases: Sequence[str], embed: Callable[[], Tensor]) -> Tensor:
+    files = [(str(file.resolve()), file.stat().st_mtime_ns) for file in sorted(folder.glob("*.safetensors"))]
+    name = hashlib.sha256(repr((files, list(phrases))).encode()).hexdigest()
+    with suppress(OSError):
+        return load_file(cached_assets_path("keenwatch", "phrases") / name)["phrases"]
+    embeddings = embed()
+    with suppress(OSError):  # A cache that is read-only costs only time.
+        draft = cached_assets_path("keenwatch", "phrases") / f"{name}.{os.getpid()}"
+        draft.write_bytes(save({"phrases": embeddings}))
+        draft.replace(draft.with_name(name))
+    return embeddings
