@@ -187,3 +187,15 @@ async def test_a_change_of_light_raises_no_alarm(seed, alarms):
     frames = [picture(-1)] * 8 + [lit] * 12
     host = service(tuning={"glance": None})  # Only the questions are moved by light.
     assert len(Results([e async for e in push(host, frames, scores_only=True)]).incidents) == alarms
+
+
+async def test_a_small_model_is_not_told_the_tags_and_says_only_what_it_sees():
+    engine = ScriptedEngine(reply=lambda prompt: f"{prompt.lead} a man lying on the floor, who then gets up.")
+    (incident,) = (await watch(service(engine), [-3, 3])).incidents
+    assert incident.description == "The picture shows a man lying on the floor."
+    assert incident.tags and not any(tag in engine.prompts[0].text for tag in incident.tags)
+
+
+async def test_where_the_model_names_nothing_the_description_is_what_was_measured():
+    (incident,) = (await watch(service(ScriptedEngine(reply=lambda prompt: prompt.lead)), [-3, 3, 3])).incidents
+    assert incident.description.startswith("The scores were alarming for 4 s. The box is at the ")

@@ -77,6 +77,7 @@ async def test_a_small_model_takes_tags_from_the_vocabulary():
 async def test_a_description_loses_its_unfinished_sentence():
     replies = iter(["A man falls.\nHe lies on the", "A man who"])
     describer = local_stages(
-        load_profile("cpu", {"glance": None}), scripted_loader(ScriptedEngine(reply=lambda _: next(replies)))
+        load_profile("cpu", {"glance": None}),
+        scripted_loader(ScriptedEngine(reply=lambda _: next(replies), box_units="pixels")),
     ).describer
     assert await describer.describe([ShowRequest((Shot(0, picture(0)),))] * 2) == ["A man falls.", "A man who…"]

@@ -49,6 +49,9 @@ class Prompts(Strict):
     finding: Annotated[str, with_fields("tags")]
     boxed: str
     describe: str
+    subject: str
+    """In place of the last three, for a model too small to describe an event."""
+    subject_lead: str
 
     def questions(self, proposition: Proposition, preamble: str = "") -> tuple[Question, ...]:
         """Each has the affirming answer first."""

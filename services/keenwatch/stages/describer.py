@@ -9,6 +9,7 @@ from keenwatch.config.calibrations import baseline_key, known_baselines
 from keenwatch.config.profile import Profile
 from keenwatch.config.prompts import sentences
 from keenwatch.core.methods.tags import parse_tags
+from keenwatch.core.methods.wording import subject_of
 from keenwatch.core.priorities import Priority
 from keenwatch.models.engine import Prompt
 from keenwatch.stages.messages import ShowRequest
@@ -16,6 +17,7 @@ from keenwatch.stages.model_access import ModelAccess
 from keenwatch.stages.reasoner import raw_margins
 
 _TAG_TOKENS = 96
+_SUBJECT_TOKENS = 16
 _VOCABULARY_FRAMES = 3
 
 
@@ -31,11 +33,14 @@ class Describer:
         return [*map(_whole_sentences, answers)]
 
     async def describe(self, requests: Sequence[ShowRequest]) -> list[str]:
-        # A small model weaves every tag into its story, the doubtful ones too.
-        most_tags = 1 if await self._is_small() else None
+        if await self._is_small():
+            # It is told nothing of the alarm, since it would weave any tag into a story, whatever it saw.
+            lead = self._prompts.subject_lead
+            captions = await self._generate(requests, lambda _: self._prompts.subject, _SUBJECT_TOKENS, lead)
+            return [subject_of(caption, lead) for caption in captions]
 
         def prompt(request: ShowRequest) -> str:
-            finding = self._prompts.finding.format(tags=", ".join(request.tags[:most_tags])) if request.tags else ""
+            finding = self._prompts.finding.format(tags=", ".join(request.tags)) if request.tags else ""
             boxed = self._prompts.boxed if any(shot.boxed for shot in request.shots) else ""
             return sentences(finding, boxed, self._prompts.describe)
 
@@ -55,14 +60,12 @@ class Describer:
         return (await self._model.info()).box_units is None
 
     async def _generate(
-        self, requests: Sequence[ShowRequest], prompt: Callable[[ShowRequest], str], max_tokens: int
+        self, requests: Sequence[ShowRequest], prompt: Callable[[ShowRequest], str], max_tokens: int, lead: str = ""
     ) -> list[str]:
-        prompts = [
-            Prompt(
-                await self._model.embed(r.shots), sentences(self._prompts.preamble(r.context), prompt(r)), max_tokens
-            )
-            for r in requests
-        ]
+        prompts = []
+        for request in requests:
+            text = sentences(self._prompts.preamble(request.context), prompt(request))
+            prompts.append(Prompt(await self._model.embed(request.shots), text, max_tokens, lead))
         return await self._model.reasoner.generate(prompts)
 
     async def _tags_from_vocabulary(self, request: ShowRequest) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.core.incident import Finding, Snapshot
+from keenwatch.core.methods.wording import measured_facts
 from keenwatch.stages.building import Stages
 from keenwatch.stages.messages import LocateRequest, Shot, ShowRequest
 from keenwatch.video.pictures import to_jpeg, with_boxes
@@ -55,5 +56,7 @@ class Explainer:
                 shots[shot.time_s] = Shot(shot.time_s, with_boxes(shot.picture, drawn), boxed=True)
         request = show(self._spec, [shots[time_s] for time_s in sorted(shots)], finding.tags)
         (description,) = await self._stages.describer.describe([request])
+        if not description and finding.tags:
+            description = measured_facts(finding.end_s - finding.start_s, next(iter(boxes), None))
         snapshots = tuple(Snapshot(shot.time_s, to_jpeg(shot.picture)) for shot in located)
         return replace(finding, description=description, boxes=tuple(boxes), snapshots=snapshots)

@@ -61,6 +61,8 @@ prompts:
   describe: >-
     Does something abnormal happen in these frames? If so, say what happens and why it is abnormal. If not, say what the
     scene shows.
+  subject: What is in this picture? Answer in one short sentence.
+  subject_lead: The picture shows
 
 # For models that cannot write a list of tags. A tag's strength is how far its questions' margins, and its word's margin
 # as the answer to `question`, stand above those of ordinary footage.

@@ -24,5 +24,4 @@ review: {second_look: false, tag_frames: 1, box_frames: 1, describe_frames: 1, d
 
 prompts:
   caption: Describe what happens in one sentence.
-  finding: "This shows: {tags}."
   describe: Describe what happens in one sentence.
