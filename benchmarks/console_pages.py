@@ -1,6 +1,6 @@
 """Milliseconds for the console's pages, with 64 live cameras and 100,000 stored incidents.
 
-    PYTHONPATH=tests:tests/console python benchmarks/console_pages.py
+    PYTHONPATH=tests:tests/api/console python benchmarks/console_pages.py
 
 The server is the real `keenwatch serve` with scripted stages. The cameras and Chromium run on the same machine.
 """

@@ -1,6 +1,6 @@
 """Take docs/images/console.png from a real `keenwatch serve`, with the real model watching the drawn house.
 
-PYTHONPATH=tests:tests/console python scripts/screenshot.py
+PYTHONPATH=tests:tests/api/console python scripts/screenshot.py
 """
 
 import asyncio

@@ -1,6 +1,6 @@
 """What goes wrong for people who run cameras. Each test's name starts with the number of its fault in docs/cameras.md.
 
-Fault 13, a switch of light, is the pipeline's: see test_real_model.py and test_stream.py in tests/pipeline.
+Fault 13, a switch of light, is the pipeline's: see test_real_model.py and test_stream.py in tests/analysis.
 """
 
 import asyncio
