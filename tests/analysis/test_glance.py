@@ -8,7 +8,6 @@ from keenwatch.analysis.scoring.calibrate import learn_calibration
 from keenwatch.config.calibrations import known_baselines, phrases_key
 from keenwatch.config.camera import Camera
 from keenwatch.config.loading import load_profile
-from keenwatch.core.errors import InputError
 from keenwatch.core.methods.phrases import kind_margins
 from scripted import ScriptedEngine, picture, push, service, video, watch
 
@@ -106,11 +105,11 @@ def test_the_shipped_phrases_have_their_baseline(name):
     assert phrases_key(tier) in known_baselines(tier.model)
 
 
-def test_a_rule_cannot_take_its_column():
-    with pytest.raises(InputError, match="already a column"):
-        Camera().overlaid({"rules": {"glance": "someone looks"}})
-    with pytest.raises(InputError, match="propositions or tiers"):
-        load_profile("cpu").propositions_for(Camera(rules={"action": "someone acts"}))
+@pytest.mark.parametrize("name", ["down", "glance", "score", "Café-door"])
+async def test_a_rule_may_have_any_word_for_its_name(name):
+    results = await watch(service(rules={name: "someone is there"}), [-3, 4], scores_only=True)
+    assert {incident.rule for incident in results.incidents} == {"", name}
+    assert results.decisions_arrow()[name if name == "Café-door" else f"rule:{name}"][1].as_py() > 0
 
 
 async def test_a_still_scene_gets_the_routine_questions_once():

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from keenwatch.config.loading import NAMES, load_profile
+from keenwatch.config.rules import Rule
 from keenwatch.config.settings import load_settings
 from keenwatch.core.errors import InputError, LimitError
 
@@ -32,8 +33,8 @@ def test_a_camera_adds_to_the_general_settings(tmp_path):
     text = "context: A depot\nrules: {a: x}\ncameras: {gate: {sensitivity: 1, rules: {b: y}}}"
     settings = load_settings(config(tmp_path, text))
     gate = settings.camera("gate")
-    assert (gate.context, gate.sensitivity, gate.rules) == ("A depot", 1, {"a": "x", "b": "y"})
-    assert settings.camera("door").rules == {"a": "x"}
+    assert (gate.context, gate.sensitivity, gate.rules) == ("A depot", 1, {"a": Rule(text="x"), "b": Rule(text="y")})
+    assert settings.camera("door").rules == {"a": Rule(text="x")}
 
 
 def test_a_profile_file_extends_another(tmp_path):
@@ -52,8 +53,14 @@ def test_a_profile_file_extends_another(tmp_path):
         ("cameras: {gate: {context: }}", InputError, "cameras.gate.context: it has no value"),
         ("context: 12", InputError, "context: expected text; put quotes around it"),
         ("profile: tpu", InputError, "tpu is not a file, nor one of cpu"),
-        ("rules: {score: x}", InputError, "already a column"),
-        ("profile: cpu\nrules: {fire: x}", InputError, "the rule fire has the name of"),
+        ("rules: {2 cats: x}", InputError, "starts with a letter"),
+        ("rules: {a: {zone: yard}}", InputError, "needs words, an object, or both"),
+        ("rules: {a: {object: cat, zone: yard}}", InputError, "names the zone yard"),
+        ("rules: {a: {text: x, at_least: 2}}", InputError, "needs `object`"),
+        ("rules: {a: {text: x, during: nights}}", InputError, "rules.a.during: expected days, hours or both"),
+        ("zones: {a: [[0, 0], [0.5, 0.5], [1, 1]]}", InputError, "one line"),
+        ("zones: {a: [[0, 0], [640, 0], [0, 1]]}", InputError, "less than or equal to 1"),
+        ("timezone: Mars/Olympus", InputError, "such as Europe/London"),
         (f"rules: {{a: {'x' * 301}}}", LimitError, "at most 300"),
         ("ignore: [{x1: 0, y1: 0, x2: 640, y2: 360}]", InputError, "fractions of the picture"),
         ("tuning: {prompts: {rule: '{oops}'}}", InputError, "oops"),

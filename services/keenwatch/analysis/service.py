@@ -70,7 +70,6 @@ class Service:
         if profile.scorer == "captions" and mode is not Mode.FILE:
             raise InputError("the caption scorer sees 5 s ahead, so it takes recordings only")
         camera = self._settings.camera(options.stream).with_options(options)
-        profile.propositions_for(camera)
         return StreamSpec(options.stream, mode, profile, camera, options.scores_only, client)
 
     def session(self, spec: StreamSpec, state: StreamState | None = None) -> Session:

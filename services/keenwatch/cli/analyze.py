@@ -15,7 +15,8 @@ from keenwatch.cli.options import (
     Sensitivity,
     SitePrior,
     Videos,
-    named_rules,
+    Zones,
+    named,
 )
 from keenwatch.core.errors import InputError
 
@@ -39,6 +40,7 @@ def analyze(
     context: Context = None,
     sensitivity: Sensitivity = None,
     rule: Rules = None,
+    zone: Zones = None,
     jobs: Annotated[int, typer.Option(min=1, help="Videos at once. More than one pays on a GPU or a cluster.")] = 1,
     config: Config = None,
     profile: ProfileName = None,
@@ -57,7 +59,8 @@ def analyze(
         site_prior=site_prior,
         context=context,
         sensitivity=sensitivity,
-        rules=named_rules(rule),
+        rules=named("rule", rule),
+        zones=named("zone", zone),
     )
     if settings.server and (profile or model):
         raise InputError("a server uses its own profile and model; give --profile and --model to `keenwatch serve`")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from keenwatch.cli.options import Config, Context, Rules, Sensitivity, Server, SitePrior, named_rules
+from keenwatch.cli.options import Config, Context, Rules, Sensitivity, Server, SitePrior, Zones, named
 from keenwatch.core.errors import InputError
 
 app = typer.Typer(help="Manage a running server's cameras.", no_args_is_help=True)
@@ -28,6 +28,7 @@ def add(
     context: Context = None,
     sensitivity: Sensitivity = None,
     rule: Rules = None,
+    zone: Zones = None,
     server: Server = None,
     config: Config = None,
 ) -> None:
@@ -35,9 +36,9 @@ def add(
     from keenwatch.cli.connection import connected
 
     options: dict[str, Any] = {"site_prior": site_prior, "context": context, "sensitivity": sensitivity}
-    rules = [{"name": rule_name, "text": text} for rule_name, text in named_rules(rule).items()]
+    options |= _rules_and_zones(named("rule", rule), named("zone", zone))
     with connected(config, server) as client:
-        camera = client.add_camera(name, url, username=username, password=password, rules=rules, **options)
+        camera = client.add_camera(name, url, username=username, password=password, **options)
     print(f"Added {camera.name}: {camera.url}")
 
 
@@ -51,10 +52,11 @@ def change(
     context: Context = None,
     sensitivity: Sensitivity = None,
     rule: Rules = None,
+    zone: Zones = None,
     server: Server = None,
     config: Config = None,
 ) -> None:
-    """Change a camera. What is not given stays as it is, and `--rule NAME=` removes a rule."""
+    """Change a camera. What is not given stays as it is, and `--rule NAME=` or `--zone NAME=` removes one."""
     from keenwatch.cli.connection import connected
     from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -64,9 +66,13 @@ def change(
     with connected(config, server) as client:
         options = next((camera.options for camera in client.cameras() if camera.name == name), pb.StreamOptions())
         options.MergeFrom(pb.StreamOptions(site_prior=site_prior, context=context, sensitivity=sensitivity))
-        rules = {each.name: each.text for each in options.rules} | named_rules(rule)
-        del options.rules[:]
-        options.rules.extend(pb.Rule(name=rule_name, text=text) for rule_name, text in rules.items() if text)
+        rules, zones = named("rule", rule), named("zone", zone)
+        for kept, given in ((options.rules, rules), (options.zones, zones)):
+            for index in reversed(range(len(kept))):
+                if kept[index].name in given:
+                    del kept[index]
+        given_rules, given_zones = ({key: value for key, value in each.items() if value} for each in (rules, zones))
+        options.MergeFrom(pb.StreamOptions(**_rules_and_zones(given_rules, given_zones)))
         camera = client.update_camera(name, source=source, options=options)
     print(f"Changed {camera.name}: {camera.url}")
 
@@ -103,3 +109,11 @@ def remove(name: Name, server: Server = None, config: Config = None) -> None:
     with connected(config, server) as client:
         client.remove_camera(name)
     print(f"Removed {name}")
+
+
+def _rules_and_zones(rules: dict[str, Any], zones: dict[str, Any]) -> dict[str, Any]:
+    from keenwatch.config.camera import Camera, rule_options
+    from keenwatch.config.strict import validated
+
+    given = validated(Camera, {"rules": rules, "zones": zones}, "options")
+    return rule_options(given.rules, given.zones)

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,7 +16,15 @@ SitePrior = Annotated[str | None, typer.Option(help='What counts as abnormal: "s
 Context = Annotated[str | None, typer.Option(help='A line about the place: "This is a warehouse."')]
 Sensitivity = Annotated[float | None, typer.Option(help="From -3 to 3. Higher alarms sooner.")]
 Rules = Annotated[
-    list[str] | None, typer.Option(metavar="NAME=TEXT", help='Also alarm on this: fence="someone climbs the fence".')
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=RULE",
+        help="Also alarm on this: fence='someone climbs the fence', or intruder='{object: person, zone: drive}'.",
+    ),
+]
+Zones = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=CORNERS", help="A polygon for rules: drive='[[0.1, 0.5], [0.6, 0.5], [0.6, 1]]'."),
 ]
 ProfileName = Annotated[
     str | None, typer.Option(help="cpu, gpu, paper-parsee, paper-urf or a YAML file. The default follows the hardware.")
@@ -24,7 +32,14 @@ ProfileName = Annotated[
 ModelName = Annotated[str | None, typer.Option(help="A hub name or a folder, in place of the profile's model.")]
 
 
-def named_rules(rules: list[str] | None) -> dict[str, str]:
-    if unnamed := [text for text in rules or () if "=" not in text]:
-        raise InputError(f"--rule needs a name, as in: --rule 'name={unnamed[0]}'")
-    return dict(text.split("=", 1) for text in rules or ())
+def named(option: str, given: list[str] | None) -> dict[str, Any]:
+    """Values by name. One that starts with a bracket is written as in the config file."""
+    from keenwatch.config.yaml_file import parse_yaml
+
+    values = {}
+    for text in given or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--{option} needs a name, as in: --{option} 'name={text}'")
+        values[name] = parse_yaml(value, f"--{option} {name}") if value.lstrip().startswith(("{", "[")) else value
+    return values

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import Literal
 
-from keenwatch.config.camera import Strict, validated
+from keenwatch.config.strict import Strict, validated
 from keenwatch.config.tiers import Glance, Phrases
 from keenwatch.core.errors import InputError
 from keenwatch.core.methods.calibration import Baseline

@@ -1,30 +1,21 @@
 """What a user may say about one camera or run."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated, Any
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, Field
 
-from keenwatch.core.errors import InputError, LimitError
-from keenwatch.core.isolation import from_home
-from keenwatch.core.limits import MAX_REGIONS, MAX_RULES, MAX_TEXT
+from keenwatch.config.rules import Rule, Word, Zone
+from keenwatch.config.strict import Strict, Text, UserPath, validated
+from keenwatch.core.errors import InputError
+from keenwatch.core.limits import MAX_REGIONS, MAX_RULES, MAX_ZONES
 from keenwatch.core.methods.boxes import Region
 
 if TYPE_CHECKING:
     from keenwatch_client.v1 import keenwatch_pb2 as pb
-
-Model = TypeVar("Model", bound=BaseModel)
-
-_COLUMNS = {
-    *("stream", "start_s", "end_s", "status", "caption", "changed_by_mark"),
-    *("score", "probability", "refined_score", "rating", "glance"),
-}
-
-
-def _free_name(name: str) -> str:
-    if name in _COLUMNS:
-        raise ValueError(f"{name} is already a column of the results")
-    return name
 
 
 def _has_area(region: Region) -> Region:
@@ -33,13 +24,12 @@ def _has_area(region: Region) -> Region:
     return region
 
 
-Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$", max_length=64), AfterValidator(_free_name)]
-UserPath = Annotated[Path, AfterValidator(lambda path: Path(from_home(str(path))))]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TEXT)]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+@lru_cache  # Listing the zones reads hundreds of files, and each call's options are checked anew.
+def _is_a_timezone(name: str) -> str:
+    for known in available_timezones():
+        if known.casefold() == name.casefold():
+            return known
+    raise ValueError("expected a name from the IANA time zone database, such as Europe/London")
 
 
 class Camera(Strict):
@@ -51,49 +41,57 @@ class Camera(Strict):
     sensitivity: float = Field(0, ge=-3, le=3)
     """From -3 to 3. It is added to every alarm margin: +1 lowers the alarm level by one spread (standard deviation)
     of ordinary footage, or by one logit on raw margins."""
-    rules: dict[Name, Annotated[Text, Field(min_length=1)]] = Field({}, max_length=MAX_RULES)
-    """Names and plain statements. Each is one more question, with its own margin column and incidents."""
+    rules: dict[Word, Rule] = Field({}, max_length=MAX_RULES)
+    """[Things to alarm on](rules.md), by name. Each has its own incidents. Plain words are short for `text`."""
+    zones: dict[Word, Zone] = Field({}, max_length=MAX_ZONES)
+    """Polygons for rules to name. Each is a list of `[x, y]` corners, as fractions of the picture from its top left."""
+    timezone: Annotated[str, AfterValidator(_is_a_timezone)] | None = None
+    """Such as `Europe/London`, for schedules and messages. By default the server's. It cannot be a call's option."""
     ignore: tuple[Annotated[Region, AfterValidator(_has_area)], ...] = Field((), max_length=MAX_REGIONS)
     """Regions, as fractions of the picture. They are painted grey before anything sees them, snapshots included."""
     calibration: UserPath | None = None
     """A file from `keenwatch calibrate`. It cannot be a call's option."""
 
+    def local_time(self, time_s: float) -> datetime:
+        """Of seconds since 1970."""
+        return datetime.fromtimestamp(time_s, UTC).astimezone(ZoneInfo(self.timezone) if self.timezone else None)
+
     def overlaid(self, changes: dict[str, Any]) -> "Camera":
-        """Rules and regions are added; other settings are replaced."""
+        """Rules, zones and regions are added; other settings are replaced."""
         values = self.model_dump(include=set(Camera.model_fields), exclude_unset=True)
-        added = {"rules": self.rules | changes.get("rules", {}), "ignore": [*self.ignore, *changes.get("ignore", ())]}
-        return validated(Camera, values | changes | added, "options")
+        added = {name: getattr(self, name) | changes.get(name, {}) for name in ("rules", "zones")}
+        added["ignore"] = [*self.ignore, *changes.get("ignore", ())]
+        camera = validated(Camera, values | changes | added, "options")
+        for name, rule in camera.rules.items():
+            if rule.zone and rule.zone not in camera.zones:
+                known = f"there are {', '.join(camera.zones)}" if camera.zones else "add it to `zones`"
+                raise InputError(
+                    f"the rule {name} names the zone {rule.zone}, which this camera does not have; {known}"
+                )
+        return camera
 
     def with_options(self, options: "pb.StreamOptions") -> "Camera":
         changes = {name: getattr(options, name) for name in _OPTIONAL if options.HasField(name)}
-        rules = {rule.name: rule.text for rule in options.rules}
-        return self.overlaid(
-            {**changes, "rules": rules, "ignore": [Region(r.x1, r.y1, r.x2, r.y2) for r in options.ignore]}
-        )
+        changes["rules"] = {rule.name: rule_fields(rule) for rule in options.rules}
+        changes["zones"] = {zone.name: [(corner.x, corner.y) for corner in zone.corners] for zone in options.zones}
+        return self.overlaid(changes | {"ignore": [Region(r.x1, r.y1, r.x2, r.y2) for r in options.ignore]})
 
     def as_options(self) -> dict[str, Any]:
         """The fields of `StreamOptions` that say the same."""
         values = self.model_dump(include={*_OPTIONAL, "ignore"}, exclude_unset=True)
-        return values | {"rules": [{"name": name, "text": text} for name, text in self.rules.items()]}
+        return values | rule_options(self.rules, self.zones)
+
+
+def rule_fields(rule: "pb.Rule") -> dict[str, Any]:
+    return {field.name: value for field, value in rule.ListFields() if field.name != "name"}
+
+
+def rule_options(rules: Mapping[str, Rule], zones: Mapping[str, Zone]) -> dict[str, Any]:
+    """As fields of `StreamOptions`."""
+    return {
+        "rules": [{"name": name, **rule.model_dump(exclude_defaults=True)} for name, rule in rules.items()],
+        "zones": [{"name": name, "corners": [{"x": x, "y": y} for x, y in zone]} for name, zone in zones.items()],
+    }
 
 
 _OPTIONAL: tuple[Any, ...] = ("site_prior", "context", "sensitivity")
-
-
-def validated(kind: type[Model], values: dict[str, Any], source: str) -> Model:
-    try:
-        return kind(**values)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-        # With no space after its colon, a name runs on into its value, which may be secret.
-        place, colon, _ = ".".join(str(part) for part in error["loc"] if part != "[key]")[:100].partition(":")
-        unknown = error["type"] in ("extra_forbidden", "unexpected_keyword_argument")
-        reason = "there is no such setting" if unknown else error["msg"].removeprefix("Value error, ")
-        if unknown and colon:
-            reason = "put a space after the colon"
-        elif error["input"] is None and not unknown:
-            reason = "it has no value; give one, in quotes if it starts with # or &, or remove the line"
-        elif error["type"] == "string_type":
-            reason = "expected text; put quotes around it"
-        refusal = LimitError if error["type"].endswith("too_long") else InputError
-        raise refusal(": ".join(filter(None, (source, place, reason)))) from None

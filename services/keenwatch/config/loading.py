@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from keenwatch.config.camera import validated
 from keenwatch.config.profile import Profile
+from keenwatch.config.strict import validated
 from keenwatch.config.yaml_file import read_yaml
 from keenwatch.core.errors import InputError
 from keenwatch.core.isolation import from_home

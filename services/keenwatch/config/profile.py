@@ -1,14 +1,21 @@
 """A profile: the models, what they are asked, and how their answers are read. Times are in seconds."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from keenwatch.config.calibrations import short_name
-from keenwatch.config.camera import Camera, Name, Strict
+from keenwatch.config.camera import Camera
 from keenwatch.config.prompts import Prompts, Proposition, Vocabulary
+from keenwatch.config.strict import Name, Strict
 from keenwatch.config.tiers import Action, Glance, Phrases, Questions
-from keenwatch.core.errors import InputError
 from keenwatch.core.methods.calibration import Adaptation
 from keenwatch.core.methods.incidents import Hysteresis
 from keenwatch.core.methods.scoring import Roles
@@ -16,6 +23,17 @@ from keenwatch.core.methods.see import SeeConstants
 from keenwatch.core.precision import Precision
 
 Scorer = Literal["propositions", "captions"]
+
+_COLUMNS = {
+    *("stream", "start_s", "end_s", "status", "caption", "changed_by_mark"),
+    *("score", "probability", "refined_score", "rating", "glance"),
+}
+
+
+def _free_name(name: str) -> str:
+    if name in _COLUMNS:
+        raise ValueError(f"{name} is already a column of the results")
+    return name
 
 
 class Models(Strict):
@@ -110,7 +128,7 @@ class Profile(Strict):
     action: Action | None = None
     """It needs the glance, whose crop it sees and whose gate it is behind."""
     questions: Questions = Questions()
-    propositions: dict[Name, Proposition]
+    propositions: dict[Annotated[Name, AfterValidator(_free_name)], Proposition]
     roles: Roles
     see: SeeConstants = SeeConstants()
     calibration: CalibrationPolicy = CalibrationPolicy()
@@ -155,11 +173,13 @@ class Profile(Strict):
     def margin_names(self) -> list[str]:
         return [*self.phrase_tiers, *self.propositions]
 
+    def rule_margin(self, rule: str) -> str:
+        """What a rule's margin is called in a decision, where its own name may be taken."""
+        return f"rule:{rule}" if rule in (*_COLUMNS, *self.margin_names) else rule
+
     def propositions_for(self, camera: Camera) -> dict[str, Proposition]:
-        """The profile's own, then one for each of the camera's rules."""
-        if taken := camera.rules.keys() & self.margin_names:
-            raise InputError(f"the rule {min(taken)} has the name of one of the profile's propositions or tiers")
+        """The profile's own, then one for each of the camera's rules, by the name of its margin."""
         return self.propositions | {
-            name: Proposition(question=self.prompts.rule.format(rule=text.rstrip(".?!")))
-            for name, text in camera.rules.items()
+            self.rule_margin(name): Proposition(question=self.prompts.rule.format(rule=rule.words.rstrip(".?!")))
+            for name, rule in camera.rules.items()
         }

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
-from keenwatch.config.camera import Strict
+from keenwatch.config.strict import Strict
 from keenwatch.core.methods.routing import Condition
 from keenwatch.core.questions import Question
 

@@ -22,10 +22,11 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from keenwatch.config.calibrations import known_baselines
-from keenwatch.config.camera import Camera, Strict, UserPath, validated
+from keenwatch.config.camera import Camera
 from keenwatch.config.camera_urls import checked_name, full_url
 from keenwatch.config.loading import load_profile, merged
 from keenwatch.config.profile import Profile, Scorer
+from keenwatch.config.strict import Strict, UserPath, validated
 from keenwatch.config.yaml_file import read_yaml
 from keenwatch.core.errors import InputError, LimitError
 from keenwatch.core.isolation import LOOPBACK, from_home
@@ -307,7 +308,6 @@ class Settings(Camera):
         chosen = {"models": _given(models), **_given({"scorer": self.scorer})}
         profile = load_profile(self.profile or _profile_for_hardware(), self.tuning, chosen)
         for camera in map(self.camera, ["", *self.cameras]):
-            profile.propositions_for(camera)
             known_baselines(profile.models.scoring, camera.calibration)
         return profile
 

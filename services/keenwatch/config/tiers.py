@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from keenwatch.config.camera import Name, Strict
 from keenwatch.config.prompts import with_fields
+from keenwatch.config.strict import Name, Strict
 from keenwatch.core.methods.memory import MemoryLimits
 
 OTHER = "other"

@@ -13,18 +13,21 @@ _CREDENTIALS = ("username", "password", "token", "secret", "api_key")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    try:
-        values = yaml.load(text, _Loader)
-    except _RepeatedName as error:
-        raise InputError(f"{path}, {error}") from None
-    except yaml.MarkedYAMLError as error:
-        raise InputError(f"{path}, {_explained(error, text)}") from None
-    except (yaml.YAMLError, ValueError, LookupError):
-        raise InputError(f"{path}: not YAML: it holds a control character, or a value that needs quotes") from None
+    values = parse_yaml(read_text(path), str(path))
     if not isinstance(values, dict | None):
         raise InputError(f"{path}: expected settings written as `name: value`")
     return values or {}
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except _RepeatedName as error:
+        raise InputError(f"{source}, {error}") from None
+    except yaml.MarkedYAMLError as error:
+        raise InputError(f"{source}, {_explained(error, text)}") from None
+    except (yaml.YAMLError, ValueError, LookupError):
+        raise InputError(f"{source}: not YAML: it holds a control character, or a value that needs quotes") from None
 
 
 class _RepeatedName(Exception):

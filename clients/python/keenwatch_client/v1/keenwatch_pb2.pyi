@@ -355,6 +355,7 @@ class StreamOptions(_message.Message):
     RULES_FIELD_NUMBER: _builtins.int
     IGNORE_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
+    ZONES_FIELD_NUMBER: _builtins.int
     stream: _builtins.str
     """The stream's id, repeated in every event. Required."""
     scores_only: _builtins.bool
@@ -378,6 +379,10 @@ class StreamOptions(_message.Message):
     def ignore(self) -> _containers.RepeatedCompositeFieldContainer[Global___Region]:
         """Added to the server's regions."""
 
+    @_builtins.property
+    def zones(self) -> _containers.RepeatedCompositeFieldContainer[Global___Zone]:
+        """Each is added to the server's zones, or replaces the one of its name."""
+
     def __init__(
         self,
         *,
@@ -390,10 +395,11 @@ class StreamOptions(_message.Message):
         rules: _abc.Iterable[Global___Rule] | None = ...,
         ignore: _abc.Iterable[Global___Region] | None = ...,
         live: _builtins.bool | None = ...,
+        zones: _abc.Iterable[Global___Zone] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_live", b"_live", "_sensitivity", b"_sensitivity", "_site_prior", b"_site_prior", "context", b"context", "live", b"live", "sensitivity", b"sensitivity", "site_prior", b"site_prior"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_live", b"_live", "_sensitivity", b"_sensitivity", "_site_prior", b"_site_prior", "context", b"context", "ignore", b"ignore", "live", b"live", "rules", b"rules", "scorer", b"scorer", "scores_only", b"scores_only", "sensitivity", b"sensitivity", "site_prior", b"site_prior", "stream", b"stream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_live", b"_live", "_sensitivity", b"_sensitivity", "_site_prior", b"_site_prior", "context", b"context", "ignore", b"ignore", "live", b"live", "rules", b"rules", "scorer", b"scorer", "scores_only", b"scores_only", "sensitivity", b"sensitivity", "site_prior", b"site_prior", "stream", b"stream", "zones", b"zones"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context: _TypeAlias = _typing.Literal["context"]  # noqa: Y015
     _WhichOneofArgType__context: _TypeAlias = _typing.Literal["_context", b"_context"]  # noqa: Y015
@@ -416,29 +422,106 @@ Global___StreamOptions: _TypeAlias = StreamOptions  # noqa: Y015
 
 @_typing.final
 class Rule(_message.Message):
-    """Something to alarm on, in plain words."""
+    """Something to alarm on: words, an object, or both. Each field is as in the config file."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
+    UNLESS_FIELD_NUMBER: _builtins.int
+    OBJECT_FIELD_NUMBER: _builtins.int
+    ZONE_FIELD_NUMBER: _builtins.int
+    DURING_FIELD_NUMBER: _builtins.int
+    FOR_S_FIELD_NUMBER: _builtins.int
+    AT_LEAST_FIELD_NUMBER: _builtins.int
+    SENSITIVITY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Names the rule's margin and its incidents: lower-case letters, digits and underscores."""
+    """Names the rule's margin and its incidents: letters, digits, "_" and "-", starting with a letter."""
     text: _builtins.str
     """Such as "someone climbs the fence"."""
+    unless: _builtins.str
+    """The look-alike that must not alarm."""
+    object: _builtins.str
+    """One of the detector's classes, such as "person", or a group such as "vehicle"."""
+    zone: _builtins.str
+    """The name of the zone in which it counts."""
+    during: _builtins.str
+    """When it counts, such as "Mon-Fri 18:00-07:00", in the server's `timezone`."""
+    for_s: _builtins.float
+    """How long it must last."""
+    at_least: _builtins.int
+    """How many objects there must be. 0 means 1."""
+    sensitivity: _builtins.float
+    """Added to the stream's."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         text: _builtins.str = ...,
+        unless: _builtins.str = ...,
+        object: _builtins.str = ...,
+        zone: _builtins.str = ...,
+        during: _builtins.str = ...,
+        for_s: _builtins.float = ...,
+        at_least: _builtins.int = ...,
+        sensitivity: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_least", b"at_least", "during", b"during", "for_s", b"for_s", "name", b"name", "object", b"object", "sensitivity", b"sensitivity", "text", b"text", "unless", b"unless", "zone", b"zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Rule: _TypeAlias = Rule  # noqa: Y015
+
+@_typing.final
+class Zone(_message.Message):
+    """A polygon for rules to name. It hides nothing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CORNERS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    @_builtins.property
+    def corners(self) -> _containers.RepeatedCompositeFieldContainer[Global___Point]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        corners: _abc.Iterable[Global___Point] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corners", b"corners", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Zone: _TypeAlias = Zone  # noqa: Y015
+
+@_typing.final
+class Point(_message.Message):
+    """Fractions of the upright picture's width and height, from its top left."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    x: _builtins.float
+    y: _builtins.float
+    def __init__(
+        self,
+        *,
+        x: _builtins.float = ...,
+        y: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Point: _TypeAlias = Point  # noqa: Y015
 
 @_typing.final
 class Region(_message.Message):
@@ -1575,6 +1658,66 @@ class GetPictureResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetPictureResponse: _TypeAlias = GetPictureResponse  # noqa: Y015
+
+@_typing.final
+class TryRuleRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMERA_FIELD_NUMBER: _builtins.int
+    RULE_FIELD_NUMBER: _builtins.int
+    ZONES_FIELD_NUMBER: _builtins.int
+    camera: _builtins.str
+    @_builtins.property
+    def rule(self) -> Global___Rule:
+        """Its name may be left out."""
+
+    @_builtins.property
+    def zones(self) -> _containers.RepeatedCompositeFieldContainer[Global___Zone]:
+        """On top of the camera's own."""
+
+    def __init__(
+        self,
+        *,
+        camera: _builtins.str = ...,
+        rule: Global___Rule | None = ...,
+        zones: _abc.Iterable[Global___Zone] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["rule", b"rule"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["camera", b"camera", "rule", b"rule", "zones", b"zones"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TryRuleRequest: _TypeAlias = TryRuleRequest  # noqa: Y015
+
+@_typing.final
+class TryRuleResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCORE_FIELD_NUMBER: _builtins.int
+    PROBABILITY_FIELD_NUMBER: _builtins.int
+    BOXES_FIELD_NUMBER: _builtins.int
+    score: _builtins.float
+    """Above 0, and so above a probability of 0.5, it would alarm."""
+    probability: _builtins.float
+    @_builtins.property
+    def boxes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Box]:
+        """Of the objects that count."""
+
+    def __init__(
+        self,
+        *,
+        score: _builtins.float = ...,
+        probability: _builtins.float = ...,
+        boxes: _abc.Iterable[Global___Box] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boxes", b"boxes", "probability", b"probability", "score", b"score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TryRuleResponse: _TypeAlias = TryRuleResponse  # noqa: Y015
 
 @_typing.final
 class Stream(_message.Message):

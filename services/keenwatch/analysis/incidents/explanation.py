@@ -35,7 +35,7 @@ class Explainer:
 
     async def tags(self, shots: Sequence[Shot], *, alarmed: bool, rule: str = "") -> tuple[str, ...]:
         if rule:
-            return (self._spec.camera.rules[rule],)
+            return (self._spec.camera.rules[rule].words,)
         (tags,) = await self._stages.describer.tag([replace(show(self._spec, shots), alarmed=alarmed)])
         return tags
 

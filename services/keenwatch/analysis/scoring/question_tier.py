@@ -29,6 +29,7 @@ class QuestionTier(Tier):
     def __init__(self, name: str, settings: Questions, inputs: TierInputs) -> None:
         self._profile, self._camera = inputs.spec.profile, inputs.spec.camera
         self._stages, self._embeddings = inputs.stages, inputs.embeddings
+        self._rules = [self._profile.rule_margin(name) for name in self._camera.rules]
         self._propositions = self._profile.propositions_for(self._camera)
         self._asked, self._hinted = self._worded(()), self._worded(inputs.tags)
         self.name, self.model, self.weight = name, self._profile.models.scoring, settings.weight
@@ -46,7 +47,7 @@ class QuestionTier(Tier):
         return replace(rules, raw={**own, **rules.raw})
 
     async def read_when_calm(self, look: Look) -> Reading:
-        return await self._ask(look, self._camera.rules) if self._camera.rules else Reading()
+        return await self._ask(look, self._rules) if self._rules else Reading()
 
     def opinion(self, margins: Mapping[str, float]) -> float | None:
         return self._profile.roles.opinion(margins)
@@ -62,7 +63,7 @@ class QuestionTier(Tier):
         started = {}
 
         # A rule may be true from the first frame, so it is measured against a blank picture.
-        if rules := {name: unknown.pop(name) for name in self._camera.rules if name in unknown}:
+        if rules := {name: unknown.pop(name) for name in self._rules if name in unknown}:
             blank = await self._stages.encoder.encode([EncodeRequest(_BLANK, priority)])
             for name, margin in (await raw_margins(reasoner, blank * frames, rules, priority)).items():
                 started[name] = RunningBaseline(Baseline(margin, _RULE_SPREAD), replace(adaptation, down=_RULE_DOWN))

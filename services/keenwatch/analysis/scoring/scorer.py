@@ -108,7 +108,7 @@ class Scorer:
         margins = {name: look.scales[name].apply(raw) for name, raw in _raw(readings).items()}
         with span("SEE"):
             own = self._scoring.step(self._weigh(margins, readings), margins)
-        scores = {"": own, **{name: margins[name] for name in self._spec.camera.rules}}
+        scores = {"": own, **{name: margins[self._spec.profile.rule_margin(name)] for name in self._spec.camera.rules}}
         return Scored(look.window.without_detail(), readings, look.scales, margins, scores)
 
     def _weigh(self, margins: Mapping[str, float], readings: Mapping[str, Reading]) -> float:

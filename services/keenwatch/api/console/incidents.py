@@ -72,7 +72,9 @@ async def incident_page(visit: Visiting, incident_id: str, time_s: FiniteFloat |
     camera = await visit.camera(stream.name) if stream.origin == pb.Stream.ORIGIN_CAMERA else None
     questions = visit.questions(stream.name, camera.options.rules if camera else ())
     if incident.rule and incident.tags:
-        questions[incident.rule] = incident.tags[0]  # The rule as it was worded then.
+        questions[visit.system.service.profile.rule_margin(incident.rule)] = incident.tags[
+            0
+        ]  # The rule as it was worded then.
     # The player starts on what the page describes, which is the latest finding unless another is asked for.
     shown_s = time_s if time_s is not None else incident.snapshots[0].time_s if incident.snapshots else incident.start_s
     return await visit.page(

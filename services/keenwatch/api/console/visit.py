@@ -56,10 +56,12 @@ class Visit:
 
     def questions(self, stream: str, rules: Iterable[pb.Rule]) -> dict[str, str]:
         """What each margin's name stands for."""
-        profile, configured = self.system.service.profile, self.settings.camera(stream).rules
+        profile = self.system.service.profile
         asked = {name: proposition.question for name, proposition in profile.propositions.items()}
         matched = dict.fromkeys(profile.phrase_tiers, "Does it look more alarming than ordinary?")
-        return matched | asked | configured | {rule.name: rule.text for rule in rules}
+        worded = {name: rule.words for name, rule in self.settings.camera(stream).rules.items()}
+        worded |= {rule.name: rule.text or rule.object for rule in rules}
+        return matched | asked | {profile.rule_margin(name): words for name, words in worded.items()}
 
 
 async def _visit(request: Request) -> Visit:

@@ -1,0 +1,39 @@
+"""What all settings share: unknown names are refused, and a mistake is told in one line."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError
+
+from keenwatch.core.errors import InputError, LimitError
+from keenwatch.core.isolation import from_home
+from keenwatch.core.limits import MAX_TEXT
+
+Model = TypeVar("Model", bound=BaseModel)
+
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(from_home(str(path))))]
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$", max_length=64)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TEXT)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def validated(kind: type[Model], values: dict[str, Any], source: str) -> Model:
+    try:
+        return kind(**values)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        # With no space after its colon, a name runs on into its value, which may be secret.
+        place, colon, _ = ".".join(str(part) for part in error["loc"] if part != "[key]")[:100].partition(":")
+        unknown = error["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+        reason = "there is no such setting" if unknown else error["msg"].removeprefix("Value error, ")
+        if unknown and colon:
+            reason = "put a space after the colon"
+        elif error["input"] is None and not unknown:
+            reason = "it has no value; give one, in quotes if it starts with # or &, or remove the line"
+        elif error["type"] == "string_type":
+            reason = "expected text; put quotes around it"
+        refusal = LimitError if error["type"].endswith("too_long") else InputError
+        raise refusal(": ".join(filter(None, (source, place, reason)))) from None
