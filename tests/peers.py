@@ -1,10 +1,13 @@
 """Real servers for tests, each on loopback with its other protocols off. A test is skipped where one is missing."""
 
 import base64
+import email
+import email.policy
 import getpass
 import hashlib
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -14,13 +17,17 @@ import threading
 import time
 import uuid
 from contextlib import suppress
+from email.header import decode_header, make_header
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import parse_qsl, urlsplit
 
 import paho.mqtt.client as paho
 import psycopg
 import pytest
 import standardwebhooks
+from aiosmtpd.controller import Controller
 
 from processes import free_port
 
@@ -185,7 +192,8 @@ class WebServer:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/"
+        self.address = f"127.0.0.1:{self._server.server_port}"
+        self.url = f"http://{self.address}/"
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
     def __enter__(self):
@@ -241,6 +249,103 @@ class Receiver(WebServer):
         respond(request, status, content_length=0)
 
 
+def _heard(title, text, picture, **more):
+    """A message for a person, whichever service has had it."""
+    return SimpleNamespace(title=title, text=text, picture=picture, arrived_s=time.time(), **more)
+
+
+class Ntfy(WebServer):
+    """Publishing as docs.ntfy.sh/publish describes it, with the limits of the public server."""
+
+    TOPIC = "s3cret-topic"
+    _ALIASES = (("title", "t"), ("message", "m"), ("click",), ("filename", "file", "f"), ("markdown", "md"), ("icon",))
+
+    def __init__(self):
+        self.status, self.takes_attachments, self.messages, self.refused = 200, True, [], 0
+        super().__init__()
+        self.apprise_url = f"ntfy://guard:hunter2@{self.address}/{self.TOPIC}"
+
+    def answer(self, request):
+        body = request.rfile.read(int(request.headers["content-length"]))
+        code, error = (self.status * 100 + 1, "not now") if self.status != 200 else self._publish(request, body)
+        self.refused += bool(error)
+        reply = json.dumps({"code": code, "http": code // 100, "error": error} if error else {"event": "message"})
+        respond(request, code // 100, content_type="application/json", content_length=len(reply))
+        request.wfile.write(reply.encode())
+
+    def _publish(self, request, body):
+        address, attachment = urlsplit(request.path), None
+        fields = self._parameters(request.headers, dict(parse_qsl(address.query)))
+        if address.path == "/":
+            fields |= json.loads(body)
+            body = fields.pop("message", "").encode()
+        if not re.fullmatch(r"[-_A-Za-z0-9]{1,64}", address.path[1:] or fields.get("topic", "")):
+            return 40009, "invalid request: topic invalid"
+        if len(fields.get("title", "").encode()) > 1024:
+            return 40000, "invalid request: title too large"
+        if "filename" in fields or len(body) > 4096 or body.decode(errors="ignore").encode() != body:
+            if not self.takes_attachments:
+                return 40014, "invalid request: attachments not allowed"
+            if len(body) > 2 * 2**20:
+                return 41301, "attachment too large"
+            attachment, text = body, fields.get("message", f"You received a file: {fields.get('filename')}")
+        else:
+            text = body.decode() or fields.get("message", "triggered")
+        self.messages.append(_heard(fields.get("title"), text.replace("\\n", "\n"), attachment, fields=fields))
+        return 20000, ""
+
+    def _parameters(self, headers, query):
+        found = {}
+        for names in self._ALIASES:
+            values = [headers[f"x-{names[0]}"], *(headers[name] or query.get(name) for name in names)]
+            if value := next(filter(None, values), None):
+                found[names[0]] = str(make_header(decode_header(value)))
+        return found
+
+
+class JsonInbox(WebServer):
+    """The other end of Apprise's JSON target."""
+
+    def __init__(self):
+        self.messages = []
+        super().__init__()
+        self.apprise_url = f"json://{self.address}/hunter2"
+
+    def answer(self, request):
+        body = json.loads(request.rfile.read(int(request.headers["content-length"])))
+        picture = next((base64.b64decode(each["base64"]) for each in body["attachments"]), None)
+        self.messages.append(_heard(body["title"], body["message"], picture))
+        respond(request, content_length=0)
+
+
+class MailServer:
+    """Real SMTP. It has no mailbox named `nobody`."""
+
+    def __init__(self):
+        self.messages, port = [], free_port()
+        self._server = Controller(self, "127.0.0.1", port, server_hostname="localhost", ready_timeout=PATIENCE_S)
+        self.apprise_url = f"mailto://127.0.0.1:{port}?from=keenwatch@example.com&to=guard@example.com"
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address.startswith("nobody@"):
+            return f"550 {address} has no mailbox"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
+        picture = next((p.get_content() for p in mail.walk() if p.get_content_type() == "image/jpeg"), None)
+        self.messages.append(_heard(mail["subject"], mail.get_body(["plain"]).get_content(), picture, mail=mail))
+        return "250 OK"
+
+    def __enter__(self):
+        self._server.start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.stop()
+
+
 @pytest.fixture(scope="session")
 def mediamtx(tmp_path_factory):
     with MediaServer(tmp_path_factory.mktemp("mediamtx")) as server:
@@ -257,6 +362,12 @@ def postgres():
 @pytest.fixture
 def broker(tmp_path):
     with Broker(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+def ntfy():
+    with Ntfy() as server:
         yield server
 
 

@@ -10,6 +10,7 @@ from keenwatch.core.errors import InputError
 from peers import Receiver, Subscriber, WebServer, respond
 
 NOWHERE = "rtsp://127.0.0.1:1/"
+HOOK = {"url": "http://127.0.0.1/", "secret": Receiver.SECRET}
 
 
 class Recorder(WebServer):
@@ -69,7 +70,7 @@ async def test_a_removed_camera_leaves_nothing_retained(tmp_path, broker):
             await host.client.remove_camera("door")
             await eventually(lambda: len(subscriber.updates) == 2)
     last = {message.topic: message.payload for message in subscriber.messages if "door" in message.topic}
-    assert len(last) == 6 and not any(last.values())
+    assert len(last) == 10 and not any(last.values())
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,13 @@ async def test_a_removed_camera_leaves_nothing_retained(tmp_path, broker):
         {"webhooks": {"a": {"url": "http://127.0.0.1/hunter2"}}},
         {"webhooks": {"a": {"url": "http://127.0.0.1/", "secret": "hunter2"}}},
         {"webhooks": {"a": {"url": "file:///hunter2", "secret": Receiver.SECRET}}},
+        {"webhooks": {"a": {**HOOK, "headers": {"X-Key": "hunter2\r\nX-More: 1"}}}},
+        {"webhooks": {"a": {**HOOK, "headers": {"X-Key: hunter2": "a"}}}},
+        {"webhooks": {"a": {**HOOK, "headers": {"Webhook-Signature": "hunter2"}}}},
         {"mqtt": {"host": "127.0.0.1", "prefix": "a/#"}},
+        {"notify": {"a": {"url": "json://127.0.0.1/hunter2", "during": "at night"}}},
+        {"notify": {"a": {"url": "json://127.0.0.1/hunter2", "kinds": []}}},
+        {"public_url": "https://admin:hunter2@watch.example.com"},
     ],
 )
 def test_a_target_that_cannot_work_is_refused_without_repeating_its_secrets(settings):

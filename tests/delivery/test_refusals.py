@@ -28,7 +28,7 @@ class Judge(WebServer):
 
     def answer(self, request):
         update = json.loads(request.rfile.read(int(request.headers["content-length"])))
-        status = self.verdict(update)
+        status, self.headers = self.verdict(update), request.headers
         (self.taken if status == 200 else self.refused).append(update)
         respond(request, status, content_length=len(self.reason))
         request.wfile.write(self.reason)
@@ -77,6 +77,17 @@ async def test_a_refused_update_is_set_aside_with_the_reason_and_the_next_goes_o
     assert (aside.target, aside.update.stream.name) == ("webhook pager", "bad")
     assert (state.error, state.set_aside, state.refusal) == ("", 1, f"it answers {status}: no such field")
     assert readings.total("part_set_aside", part="webhook pager") == 1
+
+
+async def test_a_webhook_sends_its_own_headers_and_never_shows_them(tmp_path, caplog):
+    with Judge(lambda update: 400, b"the key opensesame is old") as judge:
+        judge.settings["pager"]["headers"] = {"X-Api-Key": "opensesame"}
+        async with hosted(tmp_path, webhooks=judge.settings) as host:
+            await go_offline(host, "a")
+            await caught_up(host)
+            assert (await part(host)).refusal == "it answers 400: the key *** is old"
+            assert "opensesame" not in repr(host.system.settings) + caplog.text
+    assert judge.headers["x-api-key"] == "opensesame"
 
 
 async def test_an_update_that_is_too_large_goes_without_its_pictures(tmp_path):

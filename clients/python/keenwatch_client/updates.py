@@ -8,8 +8,8 @@ from keenwatch_client.results import enum_word, incident_row
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 
-def update_json(update: pb.Update, *, pictures: bool = False) -> str:
-    """With `pictures`, each snapshot carries its JPEG in base64."""
+def update_json(update: pb.Update, *, pictures: bool = False, link: str = "") -> str:
+    """With `pictures`, each snapshot carries its JPEG in base64. `link` is to its page in the console."""
     kind = update.WhichOneof("kind")
     fields: dict[str, Any] = {"cursor": update.cursor, "update_id": update.id, "time_s": update.time_s, "kind": kind}
     fields |= {"stream": update.stream.name, "origin": enum_word(update.stream, "origin")}
@@ -22,7 +22,7 @@ def update_json(update: pb.Update, *, pictures: bool = False) -> str:
             fields |= {"state": enum_word(update.camera, "state"), "detail": update.camera.detail}
         case "gap":
             fields |= {"start_s": update.gap.start_s, "end_s": update.gap.end_s, "reason": update.gap.reason}
-    return json.dumps(fields)
+    return json.dumps(fields | ({"link": link} if link else {}))
 
 
 def stored_incident_row(stored: pb.StoredIncident, *, pictures: bool = False) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from keenwatch.cli import alerts, cameras, incidents
+from keenwatch.cli import alerts, cameras, incidents, notify
 from keenwatch.cli.analyze import analyze
 from keenwatch.cli.calibrate import calibrate
 from keenwatch.cli.evaluate import evaluate
@@ -27,6 +27,7 @@ for command in (analyze, serve, status, watch, export, calibrate, evaluate, repl
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(cameras.app, name="cameras")
 app.add_typer(incidents.app, name="incidents")
+app.add_typer(notify.app, name="notify")
 
 
 def run() -> None:

@@ -25,6 +25,7 @@ from keenwatch.config.calibrations import known_baselines
 from keenwatch.config.camera import Camera
 from keenwatch.config.camera_urls import checked_name, full_url
 from keenwatch.config.loading import load_profile, merged
+from keenwatch.config.notify import Notify
 from keenwatch.config.profile import Profile, Scorer
 from keenwatch.config.strict import Strict, UserPath, validated
 from keenwatch.config.yaml_file import read_yaml
@@ -173,6 +174,24 @@ class Retention(Strict):
     """Past this size, the oldest snapshots and clips go. An incident outlives its files."""
 
 
+def _is_a_free_header(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+        raise ValueError("a header's name is letters, digits, _ and -")
+    if re.fullmatch(r"webhook-.*|content-length|(accept|content|transfer)-encoding|traceparent", name.lower()):
+        raise ValueError("Keenwatch sets this header itself")
+    return name
+
+
+def _is_a_public_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+        raise ValueError("expected an http:// or https:// URL, with no password or query")
+    return url
+
+
+HeaderName = Annotated[str, AfterValidator(_is_a_free_header)]
+HeaderValue = Annotated[SecretStr, _secret(r"[!-~]([ -~]*[!-~])?", "one line of ASCII, with no space at either end")]
+
+
 class Webhook(Strict):
     url: Annotated[SecretStr, _secret(r"https?://[^\s/]\S*", "an http:// or https:// URL")]
     """Each update is posted here."""
@@ -181,6 +200,8 @@ class Webhook(Strict):
         _secret(r"(whsec_)?([A-Za-z0-9+/]{4}){6,}([A-Za-z0-9+/]{2,3}=*)?", "base64, from `openssl rand -base64 32`"),
     ]
     """Signs each request, as Standard Webhooks specifies. Make one with `openssl rand -base64 32`."""
+    headers: dict[HeaderName, HeaderValue] = Field({})
+    """Added to each request, such as `Authorization`. Their values are treated as secrets."""
 
 
 class Mqtt(Strict):
@@ -249,6 +270,10 @@ class Settings(Camera):
     """The video that is kept of each incident."""
     retention: Retention = Retention()
     """How long things are kept."""
+    public_url: Annotated[str, AfterValidator(_is_a_public_url)] | None = None
+    """Where people open the console, for the links in alerts. The default is the console's own address."""
+    notify: dict[Word, Notify] = Field({})
+    """Phones, chats and mailboxes that get one message for each event, each under a name of your choice."""
     webhooks: dict[Word, Webhook] = Field({})
     """Addresses that get every update, each under a name of your choice."""
     mqtt: Mqtt | None = None
@@ -324,7 +349,9 @@ def load_settings(config: Path | None = None, **options: Any) -> Settings:
     except SettingsError as error:
         raise InputError(f"a KEENWATCH_ variable that holds several values must be JSON: {error}") from None
     # A target in the file may leave its secret to a variable.
-    secrets = {name: variables[name] for name in variables.keys() & values.keys() & {"webhooks", "mqtt", "tls"}}
+    secrets = {
+        name: variables[name] for name in variables.keys() & values.keys() & {"notify", "webhooks", "mqtt", "tls"}
+    }
     validated(Settings, merged(values, secrets, remove=False), str(config))
     values = merged(values, variables, remove=False)
     return validated(Settings, merged(values, _given(options), remove=False), "settings")

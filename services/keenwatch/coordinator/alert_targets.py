@@ -5,7 +5,9 @@ from collections.abc import Awaitable, Callable
 from keenwatch.config.settings import Settings
 from keenwatch.core.errors import NotFoundError
 from keenwatch.delivery.courier import Courier
+from keenwatch.delivery.links import Links
 from keenwatch.delivery.mqtt import MqttCourier
+from keenwatch.delivery.notify.notifier import Notifier
 from keenwatch.delivery.webhook import WebhookCourier
 from keenwatch.store import set_aside
 from keenwatch.store.store import Store
@@ -14,11 +16,12 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 class AlertTargets:
     def __init__(self, settings: Settings, store: Store, storage_fails: Callable[[], Awaitable[bool]]) -> None:
-        retry_s = settings.live.longest_retry_s
+        retry_s, links = settings.live.longest_retry_s, Links(settings)
         self._database = store.database
         self.couriers: list[Courier] = [
-            *(WebhookCourier(name, target, store, retry_s) for name, target in settings.webhooks.items()),
-            *([MqttCourier(settings.mqtt, store, retry_s, storage_fails)] if settings.mqtt else []),
+            *(WebhookCourier(name, target, links, store, retry_s) for name, target in settings.webhooks.items()),
+            *([MqttCourier(settings.mqtt, links, store, retry_s, storage_fails)] if settings.mqtt else []),
+            *(Notifier(name, settings, store) for name in settings.notify),
         ]
         self.names = [courier.name for courier in self.couriers]
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -17,19 +18,26 @@ _SHOWN_CHARACTERS = 200
 _SHORTEST_SECRET = 6
 
 
-async def check(response: httpx.Response) -> None:
-    """Closes a streamed response, and raises unless it is a success."""
+def is_for_good(status: int) -> bool:
+    return 400 <= status < 500 and status not in _NOT_ABOUT_THE_UPDATE
+
+
+async def check(response: httpx.Response, secrets: Iterable[str]) -> None:
+    """Closes a streamed response, and raises unless it is a success. `secrets` are the values of private headers."""
     try:
         text = await _start_of(response)
     finally:
         await response.aclose()
     if response.is_success:
         return
-    is_for_good = response.is_client_error and response.status_code not in _NOT_ABOUT_THE_UPDATE
     answer = f"it answers {response.status_code}"
-    if not is_for_good:  # An outage's page often differs each time, and each change would be logged.
+    if not is_for_good(
+        response.status_code
+    ):  # An outage's page often differs each time, and each change would be logged.
         raise DeliveryError(answer)
-    reason = _shown(text, response.request)
+    request = response.request
+    signed = (request.headers.get(name, "") for name in ("authorization", "webhook-signature"))
+    reason = without_secrets(text, [str(request.url), *signed, *secrets])
     raise RefusedError(f"{answer}: {reason}" if reason else answer)
 
 
@@ -44,12 +52,13 @@ async def _start_of(response: httpx.Response) -> str:
     return body[:_READ_BYTES].decode(errors="replace")
 
 
-def _shown(text: str, request: httpx.Request) -> str:
+def without_secrets(text: str, private: Iterable[str], *, short_ones_too: bool = False) -> str:
     """One short line. Receivers often repeat the request, and any part of its address may be a secret."""
-    private = [str(request.url), *(request.headers.get(name, "") for name in ("authorization", "webhook-signature"))]
     pieces = {form for value in private for piece in re.split(r"[/?&=:@, ]", value) for form in (piece, unquote(piece))}
-    for piece in sorted(pieces, key=len, reverse=True):
+    for piece in sorted(filter(None, pieces), key=len, reverse=True):
         if len(piece) >= _SHORTEST_SECRET:
             text = text.replace(piece, "***")
+        elif short_ones_too:
+            text = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", "***", text)
     words = "".join(character if character.isprintable() else " " for character in text).split()
     return " ".join(words)[:_SHOWN_CHARACTERS]

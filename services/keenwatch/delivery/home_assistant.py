@@ -8,8 +8,11 @@ from keenwatch.config.settings import Mqtt
 _CAMERA_ENTITIES: dict[str, tuple[str, str, dict[str, str]]] = {
     "alarm": ("binary_sensor", "state_topic", {"device_class": "safety"}),
     "state": ("sensor", "state_topic", {}),
+    "kind": ("sensor", "state_topic", {}),
     "snapshot": ("image", "image_topic", {"content_type": "image/jpeg"}),
+    "notifications": ("switch", "state_topic", {}),
 }
+NO_KIND = "none"
 
 
 def status_topic(mqtt: Mqtt) -> str:
@@ -20,13 +23,20 @@ def camera_topic(mqtt: Mqtt, camera: str, entity: str) -> str:
     return f"{mqtt.prefix}/cameras/{camera}/{entity}"
 
 
+def command_topic(mqtt: Mqtt, camera: str) -> str:
+    """Of the switch for the camera's notifications."""
+    return f"{camera_topic(mqtt, camera, 'notifications')}/set"
+
+
 def camera_discovery(mqtt: Mqtt, camera: str) -> dict[str, str]:
     """Payloads by topic."""
     device = {"identifiers": [f"{mqtt.prefix}/cameras/{camera}"], "name": camera, "manufacturer": "Keenwatch"}
-    return dict(
-        _entity(mqtt, component, f"{camera}_{name}", name, {key: camera_topic(mqtt, camera, name), **more}, device)
-        for name, (component, key, more) in _CAMERA_ENTITIES.items()
-    )
+    entities = []
+    for name, (component, key, more) in _CAMERA_ENTITIES.items():
+        command = {"command_topic": command_topic(mqtt, camera)} if component == "switch" else {}
+        fields = {key: camera_topic(mqtt, camera, name), **command, **more}
+        entities.append(_entity(mqtt, component, f"{camera}_{name}", name, fields, device))
+    return dict(entities)
 
 
 def camera_topics(mqtt: Mqtt, camera: str) -> list[str]:

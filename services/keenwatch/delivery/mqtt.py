@@ -12,9 +12,11 @@ from sqlalchemy import Connection
 
 from keenwatch.config.settings import Mqtt
 from keenwatch.core.errors import StoreError
+from keenwatch.core.incident import UNKNOWN_KIND
 from keenwatch.delivery import home_assistant
 from keenwatch.delivery.courier import Courier, DeliveryError
-from keenwatch.store import cameras, incidents, log
+from keenwatch.delivery.links import Links
+from keenwatch.store import cameras, incidents, log, pauses
 from keenwatch.store.store import Store
 from keenwatch_client.results import enum_word
 from keenwatch_client.updates import update_json
@@ -27,10 +29,15 @@ _SHOWN_INCIDENTS = 10_000
 
 class MqttCourier(Courier):
     def __init__(
-        self, broker: Mqtt, store: Store, longest_retry_s: float, storage_fails: Callable[[], Awaitable[bool]]
+        self,
+        broker: Mqtt,
+        links: Links,
+        store: Store,
+        longest_retry_s: float,
+        storage_fails: Callable[[], Awaitable[bool]],
     ) -> None:
         super().__init__("mqtt", store, longest_retry_s)
-        self._broker, self._storage_fails = broker, storage_fails
+        self._broker, self._links, self._storage_fails = broker, links, storage_fails
         self._retained: dict[str, str] = {}
         """What the broker has been told on this connection."""
         self._retaining = asyncio.Lock()
@@ -64,15 +71,26 @@ class MqttCourier(Courier):
         with suppress(StoreError):
             self._shown.extend(await self._store.database.read(self._shown_by_earlier_owners))
         await client.subscribe(f"{self._broker.discovery_prefix}/status", qos=1)
+        await client.subscribe(commands := home_assistant.command_topic(self._broker, "+"), qos=1)
         await self._retain_state(client)
         async with asyncio.TaskGroup() as group:
             group.create_task(self._keep_state_fresh(client))
             group.create_task(self._deliver(client))
             async for message in client.messages:
-                if message.payload == b"online":  # Home Assistant has started.
+                if message.topic.matches(commands):
+                    await self._switch_notifications(message)
+                    await self._retain_state(client)
+                elif message.payload == b"online":  # Home Assistant has started.
                     async with self._retaining:
                         self._retained = {}
                     await self._retain_state(client)
+
+    async def _switch_notifications(self, command: aiomqtt.Message) -> None:
+        """A retained command is an old one, which would otherwise be obeyed again on every connection."""
+        if command.payload in (b"ON", b"OFF") and not command.retain:
+            camera = command.topic.value.split("/")[2]
+            with suppress(StoreError):  # The switch then stays as it was, which shows that it failed.
+                await self._store.database.write(pauses.switch, camera, command.payload == b"OFF")
 
     def _shown_by_earlier_owners(self, connection: Connection) -> list[str]:
         cursor, still_open = log.place(connection, self.name), incidents.still_open(connection)
@@ -101,7 +119,7 @@ class MqttCourier(Courier):
                 await self._forget(client, name)
             elif update.incident.change == pb.IncidentUpdate.CHANGE_OPENED:
                 await self._show(client, name, update.incident.incident)
-        await client.publish(f"{broker.prefix}/updates", update_json(update), qos=1)
+        await client.publish(f"{broker.prefix}/updates", update_json(update, link=self._links.of(update)), qos=1)
         await self._retain_state(client)
 
     async def _show(self, client: aiomqtt.Client, camera: str, stored: pb.StoredIncident) -> None:
@@ -133,17 +151,23 @@ class MqttCourier(Courier):
 
     async def _camera_messages(self) -> dict[str, str]:
         broker, database = self._broker, self._store.database
-        alarmed = {
-            stored.stream.name
+        alarmed = {  # The kind of each camera's newest alarm.
+            stored.stream.name: stored.incident.kind or UNKNOWN_KIND
             for stored in await database.read(incidents.still_open)
             if stored.stream.origin == pb.Stream.ORIGIN_CAMERA
             and stored.incident.verdict != pb.Incident.VERDICT_DISMISSED
             and not stored.false_alarm
             and stored.incident.id in self._shown
         }
+        paused = await database.read(pauses.paused)
         messages: dict[str, str] = {}
         for name, camera in (await database.read(cameras.listed)).items():
             messages |= home_assistant.camera_discovery(broker, name)
-            messages[home_assistant.camera_topic(broker, name, "state")] = enum_word(camera.public, "state")
-            messages[home_assistant.camera_topic(broker, name, "alarm")] = home_assistant.switch(name in alarmed)
+            states = {
+                "state": enum_word(camera.public, "state"),
+                "kind": alarmed.get(name, home_assistant.NO_KIND),  # Before the alarm, for what the alarm sets off.
+                "alarm": home_assistant.switch(name in alarmed),
+                "notifications": home_assistant.switch(name not in paused),
+            }
+            messages |= {home_assistant.camera_topic(broker, name, entity): state for entity, state in states.items()}
         return messages

@@ -14,6 +14,7 @@ from keenwatch.config.settings import Webhook
 from keenwatch.core.telemetry.tracing import traceparent
 from keenwatch.delivery.answers import check
 from keenwatch.delivery.courier import Courier, DeliveryError, RefusedError
+from keenwatch.delivery.links import Links
 from keenwatch.store.store import Store
 from keenwatch_client.updates import update_json
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -25,9 +26,10 @@ _SHORTEST_PATIENCE_S, _LONGEST_PATIENCE_S = 30.0, 600.0
 
 
 class WebhookCourier(Courier):
-    def __init__(self, name: str, target: Webhook, store: Store, longest_retry_s: float) -> None:
+    def __init__(self, name: str, target: Webhook, links: Links, store: Store, longest_retry_s: float) -> None:
         super().__init__(f"webhook {name}", store, longest_retry_s)
-        self._url = target.url.get_secret_value()
+        self._url, self._links = target.url.get_secret_value(), links
+        self._own_headers = {name.lower(): value.get_secret_value() for name, value in target.headers.items()}
         self._signer = standardwebhooks.Webhook(target.secret.get_secret_value())
         self._tls = ssl.create_default_context()
         self._last_took_s = 0.0
@@ -39,12 +41,13 @@ class WebhookCourier(Courier):
             await self._carry(partial(self._send, client))
 
     async def _send(self, client: httpx.AsyncClient, update: pb.Update) -> None:
+        link = self._links.of(update)
         try:
-            await self._post(client, update.id, update_json(update, pictures=True))
+            await self._post(client, update.id, update_json(update, pictures=True, link=link))
         except RefusedError as refusal:
             if not update.incident.incident.incident.snapshots:
                 raise
-            await self._post(client, update.id, update_json(update))
+            await self._post(client, update.id, update_json(update, link=link))
             logger.warning("%s: update %d went without its pictures, because %s", self.name, update.cursor, refusal)
 
     async def _post(self, client: httpx.AsyncClient, update_id: str, body: str) -> None:
@@ -61,12 +64,13 @@ class WebhookCourier(Courier):
             raise DeliveryError(f"it cannot be reached ({type(error).__name__})") from None
         finally:
             self._last_took_s = time.monotonic() - started_s
-        await check(response)
+        await check(response, self._own_headers.values())
 
     def _headers(self, update_id: str, body: str) -> dict[str, str]:
         now = datetime.now(UTC)
         return {
             "content-type": "application/json",
+            **self._own_headers,
             "accept-encoding": "identity",
             "webhook-id": update_id,
             "webhook-timestamp": str(int(now.timestamp())),

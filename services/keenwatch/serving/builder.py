@@ -8,6 +8,7 @@ from ray import serve
 from keenwatch.config.settings import node_settings
 from keenwatch.coordinator.data_folder import prepared
 from keenwatch.core.errors import InputError
+from keenwatch.delivery.notify.sender import check_addresses
 from keenwatch.serving.deployments import application
 from keenwatch.serving.plan import Plan
 from keenwatch.serving.ports import PublicPorts
@@ -15,7 +16,7 @@ from keenwatch.serving.proxy import check_proxies
 from keenwatch.stages.building import loader
 
 # Serve logs a config's `args`, and its proxies never see them.
-_NOT_IN_ARGS = {"token", "host", "tls", "database", "evidence", "cameras", "webhooks", "mqtt"}
+_NOT_IN_ARGS = {"token", "host", "tls", "database", "evidence", "cameras", "notify", "webhooks", "mqtt"}
 
 
 def build(args: dict[str, Any]) -> serve.Application:
@@ -25,6 +26,7 @@ def build(args: dict[str, Any]) -> serve.Application:
     if not ray.is_initialized():
         raise InputError("give `serve run` a config file, such as cluster/cpu.yaml: it sets up the guarded ports")
     settings = node_settings(**args)
+    check_addresses(settings)
     check_proxies(PublicPorts.of(settings))
     app = application(settings, Plan.of(settings, loader))
     with prepared(settings):

@@ -12,6 +12,7 @@ from keenwatch.config.settings import Settings
 from keenwatch.coordinator.data_folder import prepared
 from keenwatch.core.errors import InputError
 from keenwatch.core.isolation import LOOPBACK, isolate_ray, keep_ray_token
+from keenwatch.delivery.notify.sender import check_addresses
 from keenwatch.models.hub import fetch
 from keenwatch.serving.environment import EMBEDDED, SERVE, tracing_variables, tune_node
 from keenwatch.serving.plan import Loaders, Plan
@@ -27,6 +28,7 @@ _LOGS = {"log_level": "WARNING", "enable_access_log": False}
 @contextmanager
 def running(settings: Settings, loaders: Loaders = loader) -> Iterator[pb.GetInfoResponse]:
     """The system answers inside this context, and none of its processes outlives it."""
+    check_addresses(settings)
     plan, ports = Plan.of(settings, loaders), PublicPorts.of(settings)
     variables = SERVE | ports.variables
     with prepared(settings), ray_folder() as home:

@@ -19,6 +19,8 @@ cameras = Table(
     Column("state", Integer, nullable=False),
     Column("detail", Text, nullable=False),
     Column("since_s", Double, nullable=False),
+    Column("paused_s", Double),  # When its notifications were last paused.
+    Column("resumed_s", Double),  # Null while that pause lasts.
 )
 
 baselines = Table(
@@ -109,6 +111,14 @@ set_aside = Table(
     Column("cursor", BigInteger, primary_key=True, autoincrement=False),
     Column("reason", Text, nullable=False),
     Column("queued", Boolean, nullable=False),  # To be sent again.
+)
+
+# What each notify target remembers, as of its place in the log.
+outboxes = Table(
+    "outboxes",
+    metadata,
+    Column("target", Text, primary_key=True),
+    Column("state", LargeBinary, nullable=False),  # Its cooldowns, its cameras' outages and what waits, as JSON.
 )
 
 # The Coordinators. Here and in `leases`, times are on the database's clock.

@@ -1,0 +1,1 @@
+"""Messages for people: one for each event, through Apprise."""
