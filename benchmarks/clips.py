@@ -76,13 +76,18 @@ def _read() -> list[Clip]:
     return clips
 
 
+def hashed(camera: str) -> bytes:
+    """An order that nobody chose."""
+    return hashlib.sha256(camera.encode()).digest()
+
+
 def _deal(clips: list[Clip]) -> dict[str, int | None]:
     """Within each kind, cameras go in the order of their names' hashes. Every third is sealed, and has no fold."""
     kinds: dict[str, set[str]] = defaultdict(set)
     for clip in clips:
         kinds[clip.camera].add(clip.kind)
     by_kind = defaultdict(list)
-    for camera in sorted(kinds.keys() - {MOTORWAY}, key=lambda name: hashlib.sha256(name.encode()).digest()):
+    for camera in sorted(kinds.keys() - {MOTORWAY}, key=hashed):
         by_kind[min(kinds[camera])].append(camera)  # An event's kind sorts before its set's normal clips.
     folds: dict[str, int | None] = {MOTORWAY: 0}
     for cameras in by_kind.values():

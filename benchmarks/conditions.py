@@ -1,27 +1,29 @@
-"""The `cpu` profile under conditions made from the footage: a change of light, and a hazard that stays."""
+"""The `cpu` profile under conditions made from the footage: a change of light, and a sight that stays."""
 
-import argparse
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 
 import numpy as np
 
-from footage import FOOTAGE, LABELS, cached_stages, is_for_choosing
+from clips import PARTS
+from footage import FOOTAGE, cached_service, frames_of, parser_for
 from keenwatch.analysis.service import Service
-from keenwatch.config.settings import load_settings
 from keenwatch.video.pictures import Picture
-from keenwatch.video.reader import VideoFile
 from keenwatch_client import Frame, Results
 from keenwatch_client.frames import to_ipc
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
-LASTING = {"falls/s1_Fall_13.mp4": 4.0, "ucf/Explosion016_x264.mp4": 20.0}
+HELD = {
+    "falls/s1_Fall_13.mp4": 4.0,
+    "ucf/Explosion016_x264.mp4": 20.0,
+    "ucf/RoadAccidents133_x264.mp4": 12.0,
+}
+"""A person down and a smoking building must stay incidents. A crashed car, there from the start, becomes the scene."""
 
 
-def picture_at(video: str, time_s: float) -> Picture:
-    with VideoFile(FOOTAGE / video) as file:
-        return [frame for frame in file if frame.time_s <= time_s + 1e-3][-1].render(512 * 512)
+def picture_at(path: Path, time_s: float) -> Picture:
+    return [*frames_of(path, 0, time_s)][-1].render(512 * 512)
 
 
 def noisy(picture: np.ndarray, seed: int) -> Picture:
@@ -40,15 +42,12 @@ async def watch(service: Service, pictures: Iterable[Picture]) -> Results:
 
 
 async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cache", type=Path, default=Path("build/answers.db"))
-    settings = load_settings(profile="cpu")
-    profile = settings.resolved_profile()
-    service = Service(settings, profile, cached_stages(profile, parser.parse_args().cache))
+    arguments = parser_for(__doc__).parse_args()
+    service = cached_service(arguments)
 
     alarms: dict[str, list[str]] = {"to infrared": [], "light off": [], "light on": []}
     scenes = 0
-    for video in (video for video, label in LABELS.items() if label == "normal" and is_for_choosing(video)):
+    for video in {clip.camera: clip.path for clip in PARTS[arguments.part] if clip.kind == "calm"}.values():
         lit = picture_at(video, 2)
         if (await watch(service, [lit] * 2)).incidents:
             continue
@@ -56,14 +55,14 @@ async def main() -> None:
         infrared, dim = noisy(lit.mean(2, keepdims=True).repeat(3, 2) * 0.8 + 30, 0), noisy(lit * 0.3, 0)
         for name, (before, after) in zip(alarms, [(lit, infrared), (lit, dim), (dim, lit)], strict=True):
             if any(i.start_s >= 6 for i in (await watch(service, [before] * 4 + [after] * 2)).incidents):
-                alarms[name].append(video)
+                alarms[name].append(video.stem)
     for name, videos in alarms.items():
         print(f"{name}: {len(videos)} of {scenes} quiet scenes alarm {videos}", flush=True)
 
-    for video, time_s in LASTING.items():
-        still = picture_at(video, time_s)
+    for name, time_s in HELD.items():
+        still = picture_at(FOOTAGE / name, time_s)
         results = await watch(service, (noisy(still, seed) for seed in range(300)))
-        print(f"{video} held for 600 s: incidents {[(i.start_s, i.end_s) for i in results.incidents]}", flush=True)
+        print(f"{name} held for 600 s: incidents {[(i.start_s, i.end_s) for i in results.incidents]}", flush=True)
 
 
 if __name__ == "__main__":

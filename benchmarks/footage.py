@@ -1,6 +1,8 @@
 """The evaluation footage, and a way to play it through the product with models that remember their answers."""
 
 import argparse
+import itertools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any
 import yaml
 
 from cached_engine import CachedEngine, CachedMatcher
-from clips import DATA, PARTS
+from clips import DATA, PARTS, Clip, hashed
 from keenwatch.analysis.events import Event, IncidentChange
 from keenwatch.analysis.scoring.scored import Scored
 from keenwatch.analysis.service import Service
@@ -24,6 +26,7 @@ from keenwatch.core.tables import read_table
 from keenwatch.core.threads import each_in_thread
 from keenwatch.stages.building import Loader, Stages, loader, local_stages
 from keenwatch.video.reader import Frame, VideoFile
+from keenwatch.video.sampler import TOLERANCE_S
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 FOOTAGE = DATA / "footage"
@@ -65,9 +68,11 @@ def cached_service(arguments: argparse.Namespace) -> Service:
     return Service(settings, profile, cached_stages(profile, arguments.cache))
 
 
-def frames_of(path: Path) -> Iterator[Frame]:
+def frames_of(path: Path, start_s: float = 0, end_s: float = math.inf) -> Iterator[Frame]:
     with VideoFile(path) as video:
-        yield from video
+        for frame in itertools.takewhile(lambda frame: frame.time_s <= end_s + TOLERANCE_S, video):
+            if frame.time_s >= start_s - TOLERANCE_S:
+                yield frame
 
 
 @dataclass(frozen=True)
@@ -76,9 +81,6 @@ class Played:
     incidents: list[Episode]
     state: StreamState
     """What a camera would take to its next connection."""
-
-    def finds(self, span: tuple[float, float] | None) -> bool:
-        return any(span is None or (each.start_s <= span[1] and span[0] < each.end_s) for each in self.incidents)
 
 
 async def play(service: Service, frames: Iterable[Frame], state: StreamState | None = None, **options: Any) -> Played:
@@ -92,3 +94,15 @@ async def play(service: Service, frames: Iterable[Frame], state: StreamState | N
         [event.incident.episode for event in events if isinstance(event, IncidentChange) and event.change == "opened"],
         session.snapshot().after_a_break(),
     )
+
+
+async def first_alarms(service: Service, clips: Iterable[Clip]) -> list[tuple[Clip, float]]:
+    """One event that is found from each camera, with the start of the first window that alarms on it."""
+    found: dict[str, tuple[Clip, float]] = {}
+    for clip in clips:
+        if clip.has_event and clip.camera not in found:
+            start_s, end_s = clip.span or (0, math.inf)
+            for scored in (await play(service, frames_of(clip.path))).windows:
+                if scored.score > 0 and scored.window.start_s <= end_s and start_s < scored.window.end_s:
+                    found.setdefault(clip.camera, (clip, scored.window.start_s))
+    return [found[camera] for camera in sorted(found, key=hashed)]

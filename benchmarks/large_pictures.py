@@ -19,7 +19,7 @@ import numpy as np
 from PIL import Image
 
 from clips import PARTS, Clip
-from footage import cached_service, frames_of, parser_for, play
+from footage import cached_service, first_alarms, frames_of, parser_for, play
 from keenwatch.analysis.scoring.scored import Scored
 from keenwatch.core.methods.views import motion_between
 from keenwatch.video.pictures import Picture, fitted_size, thumbnail
@@ -34,9 +34,9 @@ CALM_TILES = 20
 EVENT_TILES = 17
 
 
-def tiles(clip: Clip) -> Iterator[Picture]:
+def tiles(clip: Clip, start_s: float = 0) -> Iterator[Picture]:
     sampler = Sampler(STEP_S, lambda frame: np.asarray(Image.fromarray(frame.render(10**9)).resize(TILE)))
-    return (sample.picture for sample in sampler.over(frames_of(clip.path)))
+    return (sample.picture for sample in sampler.over(frames_of(clip.path, start_s)))
 
 
 @cache
@@ -88,15 +88,13 @@ async def main() -> None:
         if motion_between([*map(thumbnail, backdrop(clip))]).mean() > BUSY_MOTION
         and not (await play(service, frames_of(clip.path))).incidents
     ]
-    events = {}  # One for each camera, and only the 8 s around its first alarm.
-    for clip in (clip for clip in clips if clip.has_event):
-        if clip.camera not in events and (alone := await play(service, frames_of(clip.path))).finds(clip.span):
-            at = next(each for each in alone.incidents if not clip.span or each.end_s > clip.span[0])
-            first = max(0, round((max(at.start_s, clip.span[0] // 2 * 2 if clip.span else 0) - 2) / STEP_S))
-            events[clip.camera] = clip, [*itertools.islice(tiles(clip), first, first + EVENT_TILES)]
+    events = [  # Only the 8 s around each one's first alarm.
+        (clip, [*itertools.islice(tiles(clip, max(0, start_s - 2)), EVENT_TILES)])
+        for clip, start_s in await first_alarms(service, clips)
+    ]
     for layout in arguments.layouts:
-        found, total = Counter[str](), Counter(clip.kind for clip, _ in events.values())
-        for clip, subject in events.values():
+        found, total = Counter[str](), Counter(clip.kind for clip, _ in events)
+        for clip, subject in events:
             played = await play(service, composed(subject, calm, layout, clip.camera))
             found[clip.kind] += any(w.score > 0 and is_on_the_event(w, layout, clip.camera) for w in played.windows)
         wrong = 0
