@@ -1103,7 +1103,7 @@ class GetStatusResponse(_message.Message):
     """The newest update's. Absent while the database cannot be read."""
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]:
-        """The database, the evidence folder, each stage, and each webhook and broker."""
+        """The database, the evidence folder, each stage, and each alert target."""
 
     def __init__(
         self,
@@ -1166,7 +1166,7 @@ class Part(_message.Message):
     SET_ASIDE_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """"database", "evidence", a stage such as "Reasoner", "mqtt" or "webhook NAME"."""
+    """"database", "evidence", a stage such as "Reasoner", "mqtt", "webhook NAME" or "notify NAME"."""
     error: _builtins.str
     """Empty while it works."""
     waiting: _builtins.int
