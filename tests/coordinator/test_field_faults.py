@@ -336,7 +336,8 @@ async def test_15_each_incident_has_evidence_of_its_own(tmp_path, broker):
     assert len(addresses(first)) >= 3 and not addresses(first) & addresses(second)
     shown = [base64.b64decode(updates[0]["snapshots"][0]["jpeg"]) for updates in (first, second)]
     assert subscriber.payloads("keenwatch/cameras/door/snapshot") == shown
-    order = [m.payload for m in subscriber.messages if m.payload in (*shown, b"ON")]
+    messages = [m for m in subscriber.messages if m.topic.endswith(("/snapshot", "/alarm"))]
+    order = [m.payload for m in messages if m.payload in (*shown, b"ON")]
     assert order[0] == shown[0] and b"ON" not in order[2 : order.index(shown[1])]
 
 
