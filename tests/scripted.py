@@ -125,6 +125,7 @@ class ScriptedMatcher:
     def _logits(self, level):
         tier, margin = self._tier, _raw(level + self._tier.caution * bool(self._baseline), self._baseline)
         seen = self._engine.kind if self._engine.kind in tier.kinds else next(iter(tier.kinds))
+        margin -= getattr(tier, "head_start", {}).get(seen, 0)
         alarming = [
             margin - np.log(len(phrases)) - 50 * (kind != seen) for kind, phrases in tier.kinds.items() for _ in phrases
         ]

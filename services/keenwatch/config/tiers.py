@@ -61,6 +61,8 @@ class Glance(Phrases):
     """Kinds that are never learnt as normal. Nor is a plain list of phrases, which may hold one."""
     brisk: tuple[str, ...] = ()
     """Kinds that count for less when little moves."""
+    head_start: dict[str, float] = Field({})
+    """Added to the raw margins of kinds that ordinary footage seldom resembles, so that less evidence is enough."""
     memory: MemoryLimits = MemoryLimits()
 
 

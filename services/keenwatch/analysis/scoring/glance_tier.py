@@ -29,6 +29,7 @@ class GlanceTier(PhraseTier):
         spec = inputs.spec
         self._settings, self._sensitivity, self._kinds = settings, spec.camera.sensitivity, [*settings.kinds]
         self._is_brisk = np.isin(self._kinds, settings.brisk)
+        self._head_starts = np.array([settings.head_start.get(kind, 0) for kind in self._kinds], np.float32)
         self._is_lasting = np.isin(self._kinds, [*settings.lasting, OTHER])
         self._framing = Framing()
         self._searches: dict[Region, Search] = defaultdict(lambda: Search(settings.search_every_s))
@@ -81,15 +82,15 @@ class GlanceTier(PhraseTier):
 
     async def _sight(self, look: Look, focus: Focus, match: Match) -> Sight:
         rows, search = match.margins, self._searches[focus.pane]
-        margins = self._for_motion(with_crop(rows[:-1].mean(0), rows[-1]) if focus.square else rows.mean(0), focus)
+        margins = self._by_kind(with_crop(rows[:-1].mean(0), rows[-1]) if focus.square else rows.mean(0), focus)
         if match.by_part is not None and (second := search.next(focus, match.by_part, look.window.end_s)):
             close_up = await in_thread(partial(second.close_up, look.window))
             (closer,) = await self._encoder.match([MatchRequest(self.name, (close_up,), look.priority)])
-            alone = self._for_motion(closer.margins[0] - CROP_ALONE, second)
+            alone = self._by_kind(closer.margins[0] - CROP_ALONE, second)
             scale = look.scales.get(self.name)
             search.follow(second if scale and scale.apply(alone.max()) > self._settings.gate else None)
             focus, margins = second if alone.max() > margins.max() else focus, np.maximum(alone, margins)
         return Sight(focus, match.embedding[0], margins)
 
-    def _for_motion(self, margins: Margins, focus: Focus) -> Margins:
-        return np.where(self._is_brisk, margins - stillness_penalty(focus.motion), margins)
+    def _by_kind(self, margins: Margins, focus: Focus) -> Margins:
+        return np.where(self._is_brisk, margins - stillness_penalty(focus.motion), margins) + self._head_starts

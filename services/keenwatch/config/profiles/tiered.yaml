@@ -8,6 +8,7 @@ glance:
   rise: 1.5
   lasting: [fall, fire]
   brisk: [fight]
+  head_start: {fire: 1.5, break_in: 1, vandalism: 1, weapon: 1}
   wordings: ["{phrase}", "cctv footage of {phrase}", "a photo of {phrase}."]
   alarming:
     fight:
