@@ -79,3 +79,6 @@ class CachedMatcher:
         if (matched := self._cache.recall(*key)) is None:
             matched = self._cache.remember(await self._matcher.match(pictures, priority), *key)
         return matched
+
+    async def embed(self, phrases: Sequence[str], priority: Priority) -> NDArray[np.float32]:
+        return await self._matcher.embed(phrases, priority)

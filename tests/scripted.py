@@ -117,10 +117,18 @@ class ScriptedMatcher:
         textures = np.array([Image.fromarray(image[..., 1]).resize((16, 16)) for image in images], np.float32) - 127.5
         vectors = textures.reshape(len(images), -1)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        vectors = np.pad(vectors, ((0, 0), (0, 1)))
         parts = (
             [self._logits(level_of(part_of(images[0], part))) for part in PARTS] if self._engine.sees_parts else None
         )
-        return Matched(np.array(logits, np.float32), vectors, parts and np.array(parts, np.float32))
+        # A rule's words lie along the last axis, where only a part has anything: they score the picture's level.
+        shown = _CPU.rules.levels.shown + level_of(images[0]) * _CPU.rules.levels.spread
+        part = np.eye(1, 257, 256, np.float32) * shown / 50
+        return Matched(np.array(logits, np.float32), vectors, parts and np.array(parts, np.float32), part)
+
+    async def embed(self, phrases, priority):
+        own = set(self._tier.phrases)
+        return np.array([np.eye(1, 257, 256)[0] * (phrase not in own) for phrase in phrases], np.float32)
 
     def _logits(self, level):
         tier, margin = self._tier, _raw(level + self._tier.caution * bool(self._baseline), self._baseline)

@@ -1,12 +1,13 @@
 """What the API offers, whoever hosts it: the Coordinator on Ray, or `keenwatch analyze` in its own process."""
 
 import hashlib
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 from keenwatch.analysis.recordings.recording import analyze_recording
+from keenwatch.analysis.rules.trial import try_rule
 from keenwatch.analysis.session import Session
 from keenwatch.analysis.sources import pushed_samples
 from keenwatch.analysis.spec import StreamSpec
@@ -15,10 +16,12 @@ from keenwatch.config.profile import Profile
 from keenwatch.config.settings import Settings
 from keenwatch.core.errors import InputError, LimitError
 from keenwatch.core.limits import MAX_FRAME_SIDE, MAX_MESSAGE_BYTES, MAX_STREAM_NAME
+from keenwatch.core.methods.boxes import Box
 from keenwatch.core.modes import Mode
 from keenwatch.core.stream_state import StreamState
 from keenwatch.core.telemetry.stages import measured
 from keenwatch.stages.building import Stages
+from keenwatch.video.pictures import Picture, without_regions
 from keenwatch_client.results import enum_word
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -70,7 +73,16 @@ class Service:
         if profile.scorer == "captions" and mode is not Mode.FILE:
             raise InputError("the caption scorer sees 5 s ahead, so it takes recordings only")
         camera = self._settings.camera(options.stream).with_options(options)
+        profile.check_rules(camera)
         return StreamSpec(options.stream, mode, profile, camera, options.scores_only, client)
+
+    def known_objects(self) -> Sequence[str]:
+        """What a rule's `object` may be: the groups, and then the detector's classes."""
+        return self.profile.rules.detector.objects
+
+    async def try_rule(self, spec: StreamSpec, name: str, picture: Picture) -> tuple[float, Sequence[Box]]:
+        """The rule's score on this picture alone, and the boxes of the objects that count. Above 0 it would alarm."""
+        return await try_rule(spec, self.stages, name, without_regions(picture, spec.camera.ignore))
 
     def session(self, spec: StreamSpec, state: StreamState | None = None) -> Session:
         return Session(spec, self.stages, self._settings.live.max_delay_s, state or StreamState())

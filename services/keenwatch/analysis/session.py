@@ -52,6 +52,7 @@ class Session:
             marks=self._scorer.marks,
             incidents=tuple(channel.incident.copy() for channel in self._channels if channel.incident),
             channels={channel.rule: state for channel in self._channels if (state := channel.state)},
+            rules=self._scorer.rules.state,
         )
 
     def use_marks(self, marks: Sequence[Mark]) -> None:
@@ -122,7 +123,7 @@ class Session:
         with self.traces.new("decision", newest.arrived_s), holding(turn.ticket):
             elapsed("decode", newest.arrived_s, newest.decoded_s)
             elapsed("queue", newest.decoded_s, time.time())
-            in_incident = any(channel.incident for channel in self._channels)
+            in_incident = any(channel.incident for channel in self._channels if channel.needs_questions)
             priority = Priority.INCIDENT if in_incident and self._backlog.is_live else self._backlog.priority
             scored = await self._scorer.score(window, priority, in_incident=in_incident)
             self._decided_s, self._place = window.end_s, window.place

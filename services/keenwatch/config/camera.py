@@ -52,6 +52,9 @@ class Camera(Strict):
     calibration: UserPath | None = None
     """A file from `keenwatch calibrate`. It cannot be a call's option."""
 
+    def sensitivity_of(self, rule: Rule) -> float:
+        return self.sensitivity + rule.sensitivity
+
     def local_time(self, time_s: float) -> datetime:
         """Of seconds since 1970."""
         return datetime.fromtimestamp(time_s, UTC).astimezone(ZoneInfo(self.timezone) if self.timezone else None)

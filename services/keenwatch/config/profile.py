@@ -14,6 +14,8 @@ from pydantic import (
 from keenwatch.config.calibrations import short_name
 from keenwatch.config.camera import Camera
 from keenwatch.config.prompts import Prompts, Proposition, Vocabulary
+from keenwatch.config.rule_policy import RulePolicy
+from keenwatch.config.rules import Rule
 from keenwatch.config.strict import Name, Strict
 from keenwatch.config.tiers import Action, Glance, Phrases, Questions
 from keenwatch.core.methods.calibration import Adaptation
@@ -133,6 +135,7 @@ class Profile(Strict):
     see: SeeConstants = SeeConstants()
     calibration: CalibrationPolicy = CalibrationPolicy()
     incidents: Hysteresis = Hysteresis()
+    rules: RulePolicy
     captions: Captions
     review: Review = Review()
     prompts: Prompts
@@ -178,8 +181,19 @@ class Profile(Strict):
         return f"rule:{rule}" if rule in (*_COLUMNS, *self.margin_names) else rule
 
     def propositions_for(self, camera: Camera) -> dict[str, Proposition]:
-        """The profile's own, then one for each of the camera's rules, by the name of its margin."""
-        return self.propositions | {
-            self.rule_margin(name): Proposition(question=self.prompts.rule.format(rule=rule.words.rstrip(".?!")))
-            for name, rule in camera.rules.items()
-        }
+        """The profile's own, then one for each rule that is asked with them, by the name of its margin."""
+        asked = {name: rule for name, rule in camera.rules.items() if self.asks_with_questions(rule)}
+        return self.propositions | {self.rule_margin(name): self.question_of(rule.text) for name, rule in asked.items()}
+
+    def asks_with_questions(self, rule: Rule) -> bool:
+        """With no glance, plain words about the whole picture are one more question."""
+        return "glance" not in self.phrase_tiers and not (rule.object or rule.zone or rule.unless)
+
+    def question_of(self, statement: str) -> Proposition:
+        return Proposition(question=self.prompts.rule.format(rule=statement.rstrip(".?!")))
+
+    def check_rules(self, camera: Camera) -> None:
+        """Raises if one names an object that the detector does not know."""
+        for rule in camera.rules.values():
+            if rule.object:
+                self.rules.detector.classes_of(rule.object)

@@ -333,6 +333,7 @@ class Settings(Camera):
         chosen = {"models": _given(models), **_given({"scorer": self.scorer})}
         profile = load_profile(self.profile or _profile_for_hardware(), self.tuning, chosen)
         for camera in map(self.camera, ["", *self.cameras]):
+            profile.check_rules(camera)
             known_baselines(profile.models.scoring, camera.calibration)
         return profile
 

@@ -37,10 +37,14 @@ class Phrases(Weighted):
         return self.alarming if isinstance(self.alarming, dict) else {OTHER: self.alarming}
 
     @property
+    def ordinary_phrases(self) -> list[str]:
+        groups = self.ordinary.values() if isinstance(self.ordinary, dict) else [self.ordinary]
+        return [phrase for group in groups for phrase in group]
+
+    @property
     def phrases(self) -> list[str]:
         """In each wording, the alarming phrases kind by kind, and then the ordinary ones."""
-        ordinary = self.ordinary.values() if isinstance(self.ordinary, dict) else [self.ordinary]
-        plain = [phrase for group in (*self.kinds.values(), *ordinary) for phrase in group]
+        plain = [phrase for group in (*self.kinds.values(), self.ordinary_phrases) for phrase in group]
         return [wording.format(phrase=phrase) for wording in self.wordings for phrase in plain]
 
 

@@ -85,6 +85,8 @@ class LateReviews:
         explainer = Explainer(StreamSpec(stored.stream.name, Mode.FILE, profile, camera), self._service.stages)
         counts = (profile.review.tag_frames, profile.review.box_frames, profile.review.describe_frames)
         shots = await asyncio.to_thread(lambda: {count: _shots(stills, review.stretch, count) for count in set(counts)})
+        located = profile.review.box_frames
+        shots[located] = await explainer.with_objects(shots[located], stored.incident.rule)
         tags = await explainer.tags(shots[profile.review.tag_frames], rule=stored.incident.rule, alarmed=True)
         return await explainer.complete(Finding(review.stretch.start_s, review.stretch.end_s, tags), shots.__getitem__)
 

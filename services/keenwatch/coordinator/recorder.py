@@ -24,7 +24,7 @@ from keenwatch.store.writes import Write
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _Change = pb.IncidentUpdate
-_REVIEW_SETTINGS = {"site_prior", "context", "rules"}
+_REVIEW_SETTINGS = {"site_prior", "context", "sensitivity", "rules", "zones"}
 
 
 class Recorder:

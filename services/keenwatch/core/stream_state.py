@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from keenwatch.core.incident import Incident
 from keenwatch.core.marks import Arrays, Mark
+from keenwatch.core.methods.boxes import Box
 from keenwatch.core.methods.calibration import Learned
+from keenwatch.core.methods.dwell import Dwell
 from keenwatch.core.methods.incidents import Episode, TrackerState
 from keenwatch.core.methods.scene import State
 from keenwatch.core.methods.see import SeeState
@@ -38,6 +40,13 @@ class ChannelState:
 
 
 @dataclass(frozen=True)
+class RuleState:
+    dwell: Dwell = field(default_factory=Dwell)
+    stays: tuple[tuple[Box, Dwell], ...] = ()
+    """Where each object that counts is, and how long it has counted."""
+
+
+@dataclass(frozen=True)
 class StreamState:
     """It is stored under these names. The default is a new stream's."""
 
@@ -58,6 +67,7 @@ class StreamState:
     """The open ones."""
     channels: Mapping[str, ChannelState] = field(default_factory=dict)
     """By rule, for those that are not at rest."""
+    rules: Mapping[str, RuleState] = field(default_factory=dict)
 
     def after_a_break(self) -> "StreamState":
         """Only what has been learned still holds."""

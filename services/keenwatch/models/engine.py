@@ -67,9 +67,32 @@ class Matched(NamedTuple):
     """A unit vector for each picture."""
     by_part: NDArray[np.float32] | None = None
     """Rougher logits for each of the `PARTS` of the first picture, from a model that can give them."""
+    parts: NDArray[np.float32] | None = None
+    """The unit vectors that those come from."""
 
 
 class Matcher(Protocol):
     """An image-text model, loaded with its phrases."""
 
     async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> Matched: ...
+
+
+class OpenMatcher(Matcher, Protocol):
+    """One that also takes new phrases."""
+
+    async def embed(self, phrases: Sequence[str], priority: Priority) -> NDArray[np.float32]: ...
+
+
+class Detected(NamedTuple):
+    corners: NDArray[np.float32]
+    """x1, y1, x2 and y2 of each candidate, as fractions of the picture."""
+    chances: NDArray[np.float32]
+    """For each candidate and class."""
+    is_exclusive: bool
+    """Whether a candidate is of one class at most, so that its chances add up."""
+
+
+class Detector(Protocol):
+    classes: list[str]
+
+    async def detect(self, picture: NDArray[np.uint8], priority: Priority) -> Detected: ...

@@ -43,4 +43,5 @@ def _has_weights(folder: Path) -> bool:
 def _has_processors(folder: Path) -> bool:
     """Another program may have fetched the weights alone."""
     sees = "vision_config" in json.loads((folder / "config.json").read_bytes())
-    return (folder / "tokenizer_config.json").exists() and (not sees or any(folder.glob("*processor_config.json")))
+    reads, has_processor = (folder / "tokenizer_config.json").exists(), any(folder.glob("*processor_config.json"))
+    return reads and has_processor if sees else reads or has_processor  # A detector has no words.

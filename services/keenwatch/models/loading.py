@@ -10,7 +10,8 @@ from safetensors import SafetensorError
 
 from keenwatch.core.errors import InputError
 from keenwatch.core.precision import Precision
-from keenwatch.models.engine import Engine, Matcher, ModelInfo, Part
+from keenwatch.models.detector import TransformersDetector
+from keenwatch.models.engine import Detector, Engine, Matcher, ModelInfo, Part
 from keenwatch.models.family import Family
 from keenwatch.models.hub import fetch
 from keenwatch.models.int8 import RoughPrefill, quantize
@@ -69,6 +70,14 @@ def load_matcher(
     for weight in matcher.model.parameters():  # Copies let go of the mapped file, and of all that was read from it.
         weight.data = weight.data.clone()
     return matcher
+
+
+def load_detector(name: str, pixels: int | None = None, precision: Precision = "auto") -> Detector:
+    device, folder = _claim_device(), fetch(name)
+    with _loading(name):
+        return TransformersDetector(
+            folder, pixels, device, _dtype(_choose_precision(precision, device, has_int8=False))
+        )
 
 
 @contextmanager

@@ -11,14 +11,23 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 
-def remembered(folder: Path, phrases: Sequence[str], embed: Callable[[], Tensor]) -> Tensor:
-    files = [(str(file.resolve()), file.stat().st_mtime_ns) for file in sorted(folder.glob("*.safetensors"))]
-    name = hashlib.sha256(repr((files, list(phrases))).encode()).hexdigest()
+def recalled(folder: Path, phrases: Sequence[str]) -> Tensor | None:
     with suppress(OSError):
-        return load_file(cached_assets_path("keenwatch", "phrases") / name)["phrases"]
-    embeddings = embed()
+        return load_file(cached_assets_path("keenwatch", "phrases") / _name(folder, phrases))["phrases"]
+    return None
+
+
+def remembered(folder: Path, phrases: Sequence[str], embed: Callable[[], Tensor]) -> Tensor:
+    if (known := recalled(folder, phrases)) is not None:
+        return known
+    embeddings, name = embed(), _name(folder, phrases)
     with suppress(OSError):  # A cache that is read-only costs only time.
         draft = cached_assets_path("keenwatch", "phrases") / f"{name}.{os.getpid()}"
         draft.write_bytes(save({"phrases": embeddings}))
         draft.replace(draft.with_name(name))
     return embeddings
+
+
+def _name(folder: Path, phrases: Sequence[str]) -> str:
+    files = [(str(file.resolve()), file.stat().st_mtime_ns) for file in sorted(folder.glob("*.safetensors"))]
+    return hashlib.sha256(repr((files, list(phrases))).encode()).hexdigest()

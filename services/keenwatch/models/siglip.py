@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import linear, normalize, scaled_dot_product_attention
-from transformers import AutoImageProcessor, AutoTokenizer, SiglipTextModel, SiglipVisionModel
+from transformers import AutoImageProcessor, SiglipVisionModel
 
 from keenwatch.core.methods.boxes import PARTS, WHOLE
 from keenwatch.core.priorities import Priority
@@ -18,15 +18,16 @@ from keenwatch.models.engine import Matched
 from keenwatch.models.memory import explain_exhaustion
 from keenwatch.models.phrase_cache import remembered
 from keenwatch.models.scheduler import SHARED
+from keenwatch.models.siglip_text import PhraseEmbeddings, TextTower
 
 _SCALE = 100.0  # From a cosine to a logit. A calibration takes out whatever the model's own differs by.
-_PHRASES_A_BATCH = 16
 _WINDOWS_A_BATCH = {"cuda": 32, "cpu": 2}  # From any streams. On a CPU, a longer step only holds up more urgent work.
 
 
 class Siglip:
     def __init__(self, folder: Path, phrases: Sequence[str], device: torch.device, dtype: torch.dtype) -> None:
-        self._phrases = remembered(folder, phrases, lambda: _embed(folder, phrases)).to(device)
+        self._phrases = remembered(folder, phrases, lambda: TextTower(folder).embed(phrases)).to(device)
+        self._embeddings = PhraseEmbeddings(folder, phrases, self._phrases)
         self._processor: Any = AutoImageProcessor.from_pretrained(folder)
         self.model: Any = SiglipVisionModel.from_pretrained(folder, dtype=dtype)
         self.model.requires_grad_(False).to(device)
@@ -35,6 +36,9 @@ class Siglip:
 
     async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> Matched:
         return await SHARED.run(priority, self._match, pictures, _WINDOWS_A_BATCH[self.model.device.type])
+
+    async def embed(self, phrases: Sequence[str], priority: Priority) -> NDArray[np.float32]:
+        return np.array([await self._embeddings.of(phrase, priority) for phrase in phrases])
 
     def _match(self, windows: list[Sequence[NDArray[np.uint8]]]) -> list[Matched]:
         with explain_exhaustion(), torch.inference_mode():
@@ -45,7 +49,7 @@ class Siglip:
             logits = _SCALE * vectors @ self._phrases.T
             sizes = [*map(len, windows)]
             return [
-                Matched(scores[:, 0].cpu().numpy(), each[:, 0].cpu().numpy(), scores[0, 1:].cpu().numpy())
+                Matched(*(rows.cpu().numpy() for rows in (scores[:, 0], each[:, 0], scores[0, 1:], each[0, 1:])))
                 for scores, each in zip(logits.split(sizes), vectors.split(sizes), strict=True)
             ]
 
@@ -76,17 +80,3 @@ def _masks(side: int) -> Tensor:
         for part in (WHOLE, *PARTS)
     ]
     return torch.stack(inside).flatten(1)
-
-
-@torch.no_grad()
-def _embed(folder: Path, phrases: Sequence[str]) -> Tensor:
-    model: Any = SiglipTextModel.from_pretrained(folder, dtype=torch.float32)
-    # As it was trained: in lower case, padded to its full length, with the padding attended to.
-    tokens = AutoTokenizer.from_pretrained(folder)(
-        [phrase.lower() for phrase in phrases],
-        padding="max_length",
-        truncation=True,
-        max_length=model.config.max_position_embeddings,
-        return_tensors="pt",
-    )["input_ids"]
-    return normalize(torch.cat([model(batch).pooler_output for batch in tokens.split(_PHRASES_A_BATCH)]))

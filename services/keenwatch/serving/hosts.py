@@ -36,7 +36,7 @@ class LocalizerHost(StageHost):
         plan.enter()
         vitals = Vitals(plan.stuck_s)
         model = _model(plan.profile.models.localizer, plan, vitals, encoder, reasoner)
-        super().__init__(Localizer(plan.profile, model), vitals)
+        super().__init__(Localizer(plan.profile, model, plan.loader().detector), vitals)
 
 
 class DescriberHost(StageHost):

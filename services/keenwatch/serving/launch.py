@@ -37,7 +37,9 @@ def running(settings: Settings, loaders: Loaders = loader) -> Iterator[pb.GetInf
         else:
             _check_free(ports.host, settings.port)
             _check_free(ports.host, settings.http_port)
-            for name in plan.profile.model_names:
+            rules = [rule for camera in ("", *settings.cameras) for rule in settings.camera(camera).rules.values()]
+            detectors = {plan.profile.rules.detector.model for rule in rules if rule.object}
+            for name in (*plan.profile.model_names, *detectors):
                 fetch(name)  # Here, so that a failure is one line and the replicas find the files.
             cluster = _embedded(home, variables)
         with cluster, _deployed(settings, plan, ports) as info:

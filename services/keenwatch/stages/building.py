@@ -6,7 +6,7 @@ from functools import cache
 
 from keenwatch.config.profile import Models, Profile
 from keenwatch.config.tiers import Action, Phrases
-from keenwatch.models.engine import Engine, Matcher, Part
+from keenwatch.models.engine import Detector, Engine, Matcher, Part
 from keenwatch.stages.describer import Describer
 from keenwatch.stages.encoder import Encoder
 from keenwatch.stages.localizer import Localizer
@@ -14,10 +14,17 @@ from keenwatch.stages.model_access import ModelAccess
 from keenwatch.stages.reasoner import Reasoner
 
 
+def _detector(profile: Profile) -> Detector:
+    from keenwatch.models.loading import load_detector
+
+    return load_detector(profile.rules.detector.model, profile.rules.detector.pixels, profile.models.precision)
+
+
 @dataclass(frozen=True)
 class Loader:
     engine: Callable[[str], Engine]
     matcher: Callable[[Phrases], Matcher]
+    detector: Callable[[Profile], Detector] = _detector
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,6 @@ def local_stages(profile: Profile, load: Loader | None = None) -> Stages:
     return Stages(
         encoder,
         reasoner,
-        Localizer(profile, build_model_access(models.localizer, models, load, encoder, reasoner)),
+        Localizer(profile, build_model_access(models.localizer, models, load, encoder, reasoner), load.detector),
         Describer(profile, build_model_access(models.describer, models, load, encoder, reasoner)),
     )

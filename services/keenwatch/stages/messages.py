@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from keenwatch.core.methods.boxes import Box
 from keenwatch.core.methods.calibration import Scale
 from keenwatch.core.methods.routing import Condition
 from keenwatch.core.priorities import Priority
@@ -39,6 +40,15 @@ class Match:
     """Unit vectors."""
     by_part: NDArray[np.float32] | None = None
     """The highest of the kinds' margins in each of the first picture's `PARTS`."""
+    parts: NDArray[np.float32] | None = None
+    """Their embeddings."""
+
+
+@dataclass(frozen=True)
+class PhraseRequest:
+    tier: str
+    phrases: tuple[str, ...]
+    priority: Priority
 
 
 @dataclass(frozen=True)
@@ -76,6 +86,8 @@ class Shot:
     nearby: tuple[Picture, ...] = ()
     """Frames from around the same time, for measuring motion."""
     boxed: bool = False
+    boxes: tuple[Box, ...] = ()
+    """Where the detector has found the objects that an incident is about."""
 
 
 @dataclass(frozen=True)
@@ -92,3 +104,12 @@ class ShowRequest:
 class LocateRequest:
     shot: Shot
     tags: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class DetectRequest:
+    time_s: float
+    picture: Picture
+    wanted: tuple[tuple[str, ...], ...]
+    """Groups of the detector's classes. The answer has the boxes of each."""
+    priority: Priority

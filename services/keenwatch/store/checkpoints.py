@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 
 from keenwatch.core.methods.calibration import Learned
 from keenwatch.core.methods.see import SeeState
-from keenwatch.core.stream_state import ChannelState, Place, StreamState
+from keenwatch.core.stream_state import ChannelState, Place, RuleState, StreamState
 from keenwatch.store.database import insert_all
 from keenwatch.store.schema import checkpoints
 
@@ -20,6 +20,7 @@ class _Checkpoint(BaseModel):
     see: SeeState
     learned: Mapping[str, Learned]
     channels: Mapping[str, ChannelState]
+    rules: Mapping[str, RuleState] = {}
 
 
 def save_all(connection: Connection, by_stream: Mapping[int, StreamState]) -> None:

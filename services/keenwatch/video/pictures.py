@@ -42,6 +42,12 @@ def fitted_size(width: int, height: int, max_pixels: int) -> tuple[int, int]:
     return max(1, int(width * scale)), max(1, int(height * scale))
 
 
+def within(picture: Picture, max_pixels: int) -> Picture:
+    if (size := fitted_size(picture.shape[1], picture.shape[0], max_pixels)) == picture.shape[1::-1]:
+        return picture
+    return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BICUBIC))
+
+
 def resized_like(picture: Picture, other: Picture) -> Picture:
     return np.asarray(Image.fromarray(picture).resize((other.shape[1], other.shape[0]), Image.Resampling.BICUBIC))
 

@@ -8,6 +8,7 @@ from itertools import groupby
 
 from keenwatch.analysis.events import IncidentChange
 from keenwatch.analysis.incidents.evidence import Evidence
+from keenwatch.analysis.incidents.reviewer import has_second_look
 from keenwatch.analysis.scoring.scored import Scored
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.core.incident import UNKNOWN_KIND, Incident
@@ -40,7 +41,13 @@ class Channel:
         self._is_reviewed, self._has_caller = not spec.scores_only, spec.mode is not Mode.CAMERA
         self._settings, self._hold_s = spec.profile.review, spec.profile.incidents.hold_s
         left = state.channels.get(rule, ChannelState(TrackerState()))
-        self._tracker = IncidentTracker(spec.profile.incidents, left.tracker)
+        own, hysteresis = spec.camera.rules.get(rule), spec.profile.incidents
+        self.needs_questions = own is None or spec.profile.asks_with_questions(own)
+        """Otherwise its incident is no reason to ask them. A parked car's may last all day."""
+        self._has_second_look = has_second_look(spec, rule)
+        if own and own.object:  # A better view of an object is no new event.
+            hysteresis = replace(hysteresis, rise=math.inf)
+        self._tracker = IncidentTracker(hysteresis, left.tracker)
         self._recent: deque[Scored] = deque()
         self._reviewed: tuple[float, float] | None = None
         self._reviewed_kinds = set(left.reviewed_kinds)
@@ -63,6 +70,8 @@ class Channel:
 
     def step(self, scored: Scored) -> Iterator[Outcome]:
         if self._is_false and self._tracker.end_as_false():
+            yield from self._close()
+        if self.rule in scored.arrivals and self.incident and self._tracker.finish():
             yield from self._close()
         self._now_s = scored.window.end_s
         opened, closed = self._tracker.step(scored.window.start_s, self._now_s, scored.scores[self.rule])
@@ -177,7 +186,7 @@ class Channel:
 
     def _near_miss(self) -> Iterator[ReviewRequest]:
         due = self._now_s - self._last_near_miss_s >= self._settings.near_miss_every_s
-        if self._tracker.state.floor or not (self._is_reviewed and self._settings.second_look and due):
+        if self._tracker.state.floor or not (self._is_reviewed and self._has_second_look and due):
             return
         run: list[Scored] = []
         for scored in reversed(self._recent):

@@ -56,6 +56,8 @@ class Evidence:
         return self.surrogate, self.peak.scores[self.rule]
 
     def shots(self, count: int) -> list[Shot]:
+        if boxed := [scored for scored in self.kept if self.rule in scored.boxes]:
+            return [*map(self._with_objects, spread(boxed, count, Evidence(boxed, self.rule).peak))]
         return [
             Shot(
                 s.window.end_s,
@@ -65,3 +67,8 @@ class Evidence:
             )
             for s in spread(self.kept, count, self.peak)
         ]
+
+    def _with_objects(self, scored: Scored) -> Shot:
+        boxes = scored.boxes[self.rule]
+        sample = next(sample for sample in reversed(scored.window.interval) if sample.time_s == boxes[0].time_s)
+        return Shot(sample.time_s, sample.picture, boxes=boxes)

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from keenwatch.analysis.rules.trial import try_rule
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.core.incident import Finding, Snapshot
 from keenwatch.core.methods.wording import measured_facts
@@ -39,14 +40,23 @@ class Explainer:
         (tags,) = await self._stages.describer.tag([replace(show(self._spec, shots), alarmed=alarmed)])
         return tags
 
+    async def with_objects(self, shots: Sequence[Shot], rule: str) -> list[Shot]:
+        """For stored frames, whose boxes must be found again."""
+        if not (rule and self._spec.camera.rules[rule].object):
+            return [*shots]
+        tried = [await try_rule(self._spec, self._stages, rule, shot.picture, shot.time_s) for shot in shots]
+        return [replace(shot, boxes=boxes) for shot, (_, boxes) in zip(shots, tried, strict=True)]
+
     async def complete(self, finding: Finding, shots: Callable[[int], Sequence[Shot]]) -> Finding:
         """`shots` gives up to a number of the finding's frames."""
         return await self.explain(finding, shots(self._settings.box_frames), shots(self._settings.describe_frames))
 
     async def explain(self, finding: Finding, located: Sequence[Shot], described: Sequence[Shot]) -> Finding:
         """Box the `located` shots, then describe them together with the `described` ones."""
-        requests = [LocateRequest(shot, finding.tags) for shot in located]
-        boxes = [box for box in await self._stages.localizer.locate(requests) if box] if requests else []
+        boxes = [box for shot in located for box in shot.boxes]
+        if located and not boxes:
+            requests = [LocateRequest(shot, finding.tags) for shot in located]
+            boxes = [box for box in await self._stages.localizer.locate(requests) if box]
         shots = {shot.time_s: shot for shot in described}
         for shot in located if self._settings.draw_boxes else ():
             if drawn := [box for box in boxes if box.time_s == shot.time_s]:

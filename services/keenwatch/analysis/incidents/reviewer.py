@@ -14,6 +14,13 @@ from keenwatch.core.stream_state import StreamState
 from keenwatch.stages.building import Stages
 
 
+def has_second_look(spec: StreamSpec, rule: str) -> bool:
+    """It asks the questions again, so it can judge only a score that is their answer and nothing more."""
+    own = spec.camera.rules.get(rule)
+    is_a_question = own is None or (spec.profile.asks_with_questions(own) and not (own.for_s or own.sensitivity))
+    return spec.profile.review.second_look and is_a_question
+
+
 class Reviewer:
     def __init__(self, spec: StreamSpec, stages: Stages, embeddings: Embeddings) -> None:
         self._spec, self._stages, self._embeddings = spec, stages, embeddings
@@ -28,11 +35,11 @@ class Reviewer:
         surrogate, verdict = evidence.surrogate, incident.verdict
         doubtful = surrogate < 0.5 or is_doubtful(surrogate, evidence.probabilities, self._settings.margin)
         if verdict in ("unreviewed", "dismissed"):
-            verdict = "described"
-            if doubtful and self._settings.second_look and tags:
+            verdict, second_look = "described", has_second_look(self._spec, evidence.rule)
+            if doubtful and second_look and tags:
                 second = await self._second_look(evidence, tags, priority)
                 verdict = "confirmed" if second.surrogate > 0.5 else "dismissed"
-            elif self._settings.second_look and surrogate <= 0.5:
+            elif second_look and surrogate <= 0.5:
                 verdict = "dismissed"
         finding = Finding(evidence.start_s, evidence.end_s, tags)
         if verdict != "dismissed":

@@ -90,7 +90,7 @@ class GlanceTier(PhraseTier):
             scale = look.scales.get(self.name)
             search.follow(second if scale and scale.apply(alone.max()) > self._settings.gate else None)
             focus, margins = second if alone.max() > margins.max() else focus, np.maximum(alone, margins)
-        return Sight(focus, match.embedding[0], margins)
+        return Sight(focus, match.embedding[0], margins, match)
 
     def _by_kind(self, margins: Margins, focus: Focus) -> Margins:
         return np.where(self._is_brisk, margins - stillness_penalty(focus.motion), margins) + self._head_starts

@@ -1,4 +1,4 @@
-"""The tier that asks a language model the profile's propositions, and the camera's rules."""
+"""The tier that asks a language model the profile's propositions, and with no glance, the camera's rules."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -18,9 +18,9 @@ from keenwatch.stages.reasoner import raw_margins
 from keenwatch.video.pictures import part_of
 
 _UNKNOWN_SPREAD = 1.0
-_RULE_SPREAD = 0.6
+RULE_SPREAD = 0.6
 _RULE_DOWN = 1.0  # A blank picture says less about a camera than ordinary footage does, so it gives way further.
-_BLANK = np.full((512, 512, 3), 128, np.uint8)
+BLANK = np.full((512, 512, 3), 128, np.uint8)
 
 
 class QuestionTier(Tier):
@@ -29,8 +29,8 @@ class QuestionTier(Tier):
     def __init__(self, name: str, settings: Questions, inputs: TierInputs) -> None:
         self._profile, self._camera = inputs.spec.profile, inputs.spec.camera
         self._stages, self._embeddings = inputs.stages, inputs.embeddings
-        self._rules = [self._profile.rule_margin(name) for name in self._camera.rules]
         self._propositions = self._profile.propositions_for(self._camera)
+        self._rules = [name for name in self._propositions if name not in self._profile.propositions]
         self._asked, self._hinted = self._worded(()), self._worded(inputs.tags)
         self.name, self.model, self.weight = name, self._profile.models.scoring, settings.weight
         self.decisive, self.adaptation = settings.decisive, self._profile.calibration.adaptation
@@ -64,9 +64,9 @@ class QuestionTier(Tier):
 
         # A rule may be true from the first frame, so it is measured against a blank picture.
         if rules := {name: unknown.pop(name) for name in self._rules if name in unknown}:
-            blank = await self._stages.encoder.encode([EncodeRequest(_BLANK, priority)])
+            blank = await self._stages.encoder.encode([EncodeRequest(BLANK, priority)])
             for name, margin in (await raw_margins(reasoner, blank * frames, rules, priority)).items():
-                started[name] = RunningBaseline(Baseline(margin, _RULE_SPREAD), replace(adaptation, down=_RULE_DOWN))
+                started[name] = RunningBaseline(Baseline(margin, RULE_SPREAD), replace(adaptation, down=_RULE_DOWN))
 
         # With nothing known, the first window is taken as ordinary. Where only the camera's own words are new, the
         # known baseline moves by as much as they move the first window's margin.

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from keenwatch.analysis.scoring.framing import Focus
 from keenwatch.analysis.windows import Window
 from keenwatch.core.marks import Arrays
+from keenwatch.core.methods.boxes import Box
 from keenwatch.core.methods.calibration import Scale
 from keenwatch.core.methods.memory import Vector
 from keenwatch.core.methods.phrases import Margins
 from keenwatch.models.engine import Embedding
+from keenwatch.stages.messages import Match
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Sight:
     embedding: Vector
     margins: Margins
     """Raw, for each kind."""
+    match: Match
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,10 @@ class Scored:
     """What a mark on this window's incident remembers of it."""
     is_marked: bool = False
     """Whether a mark has changed its score."""
+    boxes: Mapping[str, tuple[Box, ...]] = field(default_factory=dict)
+    """By rule, of the objects that count for it."""
+    arrivals: frozenset[str] = frozenset()
+    """The rules for which another object has come to a settled scene."""
 
     @property
     def score(self) -> float:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from keenwatch.analysis.rules.judge import RuleJudge
+from keenwatch.analysis.rules.marking import marks_about, stored_boxes
 from keenwatch.analysis.scoring.action_tier import ActionTier
 from keenwatch.analysis.scoring.baselines import Baselines
 from keenwatch.analysis.scoring.embeddings import Embeddings
@@ -50,7 +52,7 @@ class Scorer:
         self._baselines = Baselines(spec, self._tiers, state.learned)
         self._scoring = Scoring(spec.profile.roles, spec.profile.see)
         self._scoring.see.resume(state.see)
-        self.marks = state.marks
+        self.rules, self.marks = RuleJudge(spec, stages, state), state.marks
         self._fresh: Scored | None = None
         """The last window that the models really saw."""
 
@@ -60,7 +62,7 @@ class Scorer:
 
     @property
     def learned(self) -> dict[str, Learned]:
-        return dict(self._baselines.learned)
+        return self._baselines.learned | self.rules.learned
 
     @property
     def memory(self) -> Arrays:
@@ -78,7 +80,7 @@ class Scorer:
                 self._baselines.learn(_raw(scored.readings))
             for tier in self._tiers:
                 tier.learn(scored.readings[tier.name], window.end_s - window.start_s)
-        return self._with_marks(scored)
+        return self._with_marks(await self.rules.judge(scored, window, priority))
 
     async def score_again(self, first: Scored, priority: Priority) -> Scored:
         """Ask about an earlier window once more, with the calibration that it had then."""
@@ -108,7 +110,8 @@ class Scorer:
         margins = {name: look.scales[name].apply(raw) for name, raw in _raw(readings).items()}
         with span("SEE"):
             own = self._scoring.step(self._weigh(margins, readings), margins)
-        scores = {"": own, **{name: margins[self._spec.profile.rule_margin(name)] for name in self._spec.camera.rules}}
+        asked = {name: self._spec.profile.rule_margin(name) for name in self._spec.camera.rules}
+        scores = {"": own, **{name: margins[margin] for name, margin in asked.items() if margin in margins}}
         return Scored(look.window.without_detail(), readings, look.scales, margins, scores)
 
     def _weigh(self, margins: Mapping[str, float], readings: Mapping[str, Reading]) -> float:
@@ -140,12 +143,13 @@ class Scorer:
         else:
             basis, embedding = "outline", outline(scored.window.shown[-1].thumbnail)
         now = Moment(basis, embedding, self._kinds(scored), strengths)
+        marks = {rule: marks_about(self.marks, rule, scored.boxes.get(rule, ())) for rule in scored.scores}
         scores = {
-            rule: marked_score(score, unlearned[rule], profile.incidents.sustain, now, self.marks, rule)
+            rule: marked_score(score, unlearned[rule], profile.incidents.sustain, now, marks[rule], rule)
             for rule, score in scored.scores.items()
         }
-        kind = now.kinds[0] if now.kinds else ""
-        return replace(scored, scores=scores, kind=kind, moment=now.stored, is_marked=scores != scored.scores)
+        kind, moment = now.kinds[0] if now.kinds else "", {**now.stored, **stored_boxes(scored.boxes)}
+        return replace(scored, scores=scores, kind=kind, moment=moment, is_marked=scores != scored.scores)
 
     def _standing_answer(self, window: Window) -> Scored | None:
         """The last fresh answer, while the scene stays still. It expires, to catch a slow change."""

@@ -35,6 +35,34 @@ propositions:
 
 roles: {primary: [[q2]], change: q3, specialists: [p3, p4]}
 
+# docs/rules.md says how rules are judged, and measures it.
+rules:
+  negations: {without: with, with no: with, "not": ""}
+  detector:
+    model: facebook/detr-resnet-50
+    pixels: 180000
+    confidence: 0.92
+    groups:
+      person: {classes: [person], looks: [a person, a pedestrian, people], reach: 1}
+      vehicle: {classes: [car, truck, bus, motorcycle], looks: [a vehicle, a car, a truck, a bus, a motorcycle]}
+      animal:
+        classes: [bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe]
+        looks: [an animal, a bird, a hen, a cat, a dog, a monkey]
+        reach: 1
+    scenery: [
+      a tree, a bush, a pole, a traffic sign, a traffic light, a wall, a road, a building, furniture, a bin, a machine,
+      text, a light, a fence, an empty scene
+    ]
+    classes: [
+      person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire hydrant, stop sign,
+      parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe, backpack, umbrella,
+      handbag, tie, suitcase, frisbee, skis, snowboard, sports ball, kite, baseball bat, baseball glove, skateboard,
+      surfboard, tennis racket, bottle, wine glass, cup, fork, knife, spoon, bowl, banana, apple, sandwich, orange,
+      broccoli, carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed, dining table, toilet, tv, laptop,
+      mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink, refrigerator, book, clock, vase, scissors,
+      teddy bear, hair drier, toothbrush
+    ]
+
 captions: {every_s: 2, frames: 6, span_s: 10, grid_s: 2}
 
 prompts:

@@ -7,6 +7,7 @@ calibration: {raw_for: [Qwen3.5-9B]}
 # The model is the better judge, so the gate is wide, and its yes is enough.
 glance: {gate: -1.5, ask_every_s: 10}
 questions: {weight: 4, decisive: 0}
+rules: {doubt: 1}
 
 # The paper lets a lack of motion suppress an alarm, which misses hazards that stay still.
 propositions:

@@ -1,0 +1,64 @@
+"""SigLIP's text tower. It is in memory only while new phrases are coming."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import normalize
+from transformers import AutoTokenizer, SiglipTextModel
+
+from keenwatch.core.priorities import Priority
+from keenwatch.models.on_demand import OnDemand
+from keenwatch.models.phrase_cache import recalled, remembered
+from keenwatch.models.scheduler import SHARED
+
+_PHRASES_A_BATCH = 16
+_TOWER_KEPT_S = 120.0  # Someone who is writing a rule tries one wording after another.
+_MOST_PHRASES = 4096
+
+
+class TextTower:
+    def __init__(self, folder: Path) -> None:
+        self._model: Any = SiglipTextModel.from_pretrained(folder, dtype=torch.float32)
+        self._tokenizer = AutoTokenizer.from_pretrained(folder)
+
+    @torch.no_grad()
+    def embed(self, phrases: Sequence[str]) -> Tensor:
+        # As it was trained: in lower case, padded to its full length, with the padding attended to.
+        tokens = self._tokenizer(
+            [phrase.lower() for phrase in phrases],
+            padding="max_length",
+            truncation=True,
+            max_length=self._model.config.max_position_embeddings,
+            return_tensors="pt",
+        )["input_ids"]
+        return normalize(torch.cat([self._model(batch).pooler_output for batch in tokens.split(_PHRASES_A_BATCH)]))
+
+
+class PhraseEmbeddings:
+    """For phrases that arrive at run time. Each is embedded once, in a step of its own, and kept on disk."""
+
+    def __init__(self, folder: Path, phrases: Sequence[str], embeddings: Tensor) -> None:
+        self._folder = folder
+        self._fixed: dict[str, NDArray[np.float32]] = dict(zip(phrases, embeddings.cpu().numpy(), strict=True))
+        self._recent: OrderedDict[str, NDArray[np.float32]] = OrderedDict()
+        self._tower = OnDemand(partial(TextTower, folder), _TOWER_KEPT_S)
+
+    async def of(self, phrase: str, priority: Priority) -> NDArray[np.float32]:
+        if (known := self._fixed.get(phrase, self._recent.get(phrase))) is not None:
+            return known
+        if (rows := recalled(self._folder, [phrase])) is None:
+            rows = await SHARED.run(priority, partial(self._embed, await self._tower.get()), phrase)
+        embedding = self._recent[phrase] = np.array(rows[0].numpy(), np.float32)
+        if len(self._recent) > _MOST_PHRASES:
+            self._recent.popitem(last=False)
+        return embedding
+
+    def _embed(self, tower: TextTower, phrases: list[str]) -> list[Tensor]:
+        return [remembered(self._folder, phrases, lambda: tower.embed(phrases))]
