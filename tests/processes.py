@@ -134,13 +134,23 @@ def serving(folder, *arguments, traced=False, env=None, port=None, program=KEENW
         started.communicate()
 
 
-def scripted_program(folder, settings=None, **stages):
-    """The command, and the options of `serve`, that put scripted engines behind a real server."""
-    from keenwatch.config.loading import merged
-    from scripted import RAW
+def scripted_program(folder, settings=None, *, always_asks=False, **stages):
+    """The command, and the options of `serve`, that put scripted models behind a real server.
 
-    (model := folder / "scripted").mkdir(exist_ok=True)  # A folder, so that nothing is downloaded.
-    config = merged({"profile": "cpu", "model": model, "tuning": RAW}, settings or {}, remove=False)
+    With `always_asks`, the glance's gate is open, so that even a calm picture gives the Reasoner work.
+    """
+    from keenwatch.config.loading import load_profile, merged
+
+    def stand_in(model):
+        """A folder of the same name has the same baselines, and nothing is downloaded for it."""
+        (path := folder / Path(model).name).mkdir(exist_ok=True)
+        return path
+
+    shipped = load_profile("cpu")
+    tuning = {name: {"model": stand_in(tier.model)} for name, tier in shipped.phrase_tiers.items()}
+    tuning["glance"] |= {"gate": -99} if always_asks else {}
+    config = {"profile": "cpu", "model": stand_in(shipped.models.scoring), "tuning": tuning}
+    config = merged(config, settings or {}, remove=False)
     (folder / "scripted.yaml").write_text(json.dumps(config, default=str))
     return [sys.executable, _TESTS / "scripted_server.py", json.dumps(stages)], ["--config", folder / "scripted.yaml"]
 

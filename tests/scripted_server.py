@@ -15,8 +15,7 @@ import numpy as np
 
 from keenwatch.models.scheduler import SHARED, batch_sizes
 from keenwatch.models.turns import turn_on_the_cores
-from keenwatch.stages.building import Loader
-from scripted import ScriptedEngine
+from scripted import ScriptedEngine, scripted_loader
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Timing:
         if "language" in parts and self.has("refuse-to-start"):
             raise OSError("No space left on device")
         engine = (FaultyEngine if self.faults else WaitingEngine)(self)
-        return Loader(lambda name: engine, None)
+        return scripted_loader(engine)
 
 
 class WaitingEngine(ScriptedEngine):

@@ -53,7 +53,17 @@ def push_an_incident(client):
 def test_the_callers_trace_reaches_all_five_stages_the_store_and_delivery(system):
     wait_for(lambda: {span.service for span in system.collector.of(system.trace)} == SERVICES)
     names = {span.name for span in system.collector.of(system.trace)}
-    assert {"decision", "decode", "queue", "Encoder.encode", "Reasoner.score", "SEE", "store", "deliver"} <= names
+    assert {
+        "decision",
+        "decode",
+        "queue",
+        "Encoder.match",
+        "Encoder.encode",
+        "Reasoner.score",
+        "SEE",
+        "store",
+        "deliver",
+    } <= names
     assert {"review", "Describer.tag", "Localizer.locate", "Describer.describe"} <= names
     assert all(system.trace in event.cause.traceparent for event in system.events if event.HasField("decision"))
 
@@ -82,7 +92,8 @@ def test_status_shows_the_metrics(system):
     assert done.returncode == 0
     assert rows["Cameras"] == ["1", "online"] and rows["Incidents"] == ["1"] and rows["database"][-1] == "ok"
     replicas, _, calls, failed, mean_s, *_ = rows["Encoder"]
-    assert (replicas, failed) == ("1", "0") and int(calls) >= 4 and float(mean_s) >= STAGE_S
+    assert (replicas, failed) == ("1", "0") and int(calls) >= 4 and float(mean_s) > 0
+    assert float(rows["Reasoner"][4]) >= STAGE_S / 2
 
 
 def test_prometheus_scrapes_it_and_every_dashboard_query_has_data(system, tmp_path):

@@ -30,7 +30,7 @@ async def test_a_client_with_many_streams_leaves_another_its_share_and_stale_win
 ):
     # Clients in one process would share a connection.
     monkeypatch.setattr(channel, "_OPTIONS", [*channel._OPTIONS, ("grpc.use_local_subchannel_pool", 1)])
-    with scripted_serving(tmp_path, SETTINGS, encode_s=0.25, one_at_a_time=True) as server:
+    with scripted_serving(tmp_path, SETTINGS, always_asks=True, encode_s=0.25, one_at_a_time=True) as server:
         async with AsyncClient(server.address) as flooding, AsyncClient(server.address) as modest:
             flood = [scored_windows(flooding, f"flood-{index}") for index in range(FLOOD)]
             alone, *each = await asyncio.gather(scored_windows(modest, "door"), *flood)

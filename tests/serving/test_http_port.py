@@ -24,7 +24,7 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("http")
     AUTHORITY.issue_cert(HOST).private_key_and_cert_chain_pem.write_to_path(pem := folder / "server.pem")
     settings = {"host": HOST, "token": TOKEN, "tls": {"certificate": pem, "key": pem}}
-    with scripted_serving(folder, settings, ask_s=0.5) as server:
+    with scripted_serving(folder, settings, always_asks=True, ask_s=0.5) as server:
         yield server
 
 

@@ -49,7 +49,10 @@ def server(tmp_path_factory, faults):
     settings = {"live": {"stuck_s": STUCK_S, "idle_s": IDLE_S}, "max_watchers": WATCHERS, "max_streams": 2}
     env = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}  # It turns turns off.
     folder = tmp_path_factory.mktemp("server")
-    with HttpCamera() as camera, scripted_serving(folder, settings, env=env, faults=str(faults)) as server:
+    with (
+        HttpCamera() as camera,
+        scripted_serving(folder, settings, env=env, always_asks=True, faults=str(faults)) as server,
+    ):
         with Client(server.address) as client:
             client.add_camera("door", camera.url)
         yield server

@@ -35,7 +35,7 @@ SETTINGS = {"replicas": REPLICAS, "live": {"lease_s": 600}}
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scaling")
-    with scripted_serving(folder, SETTINGS, ask_s=0.3, one_at_a_time=True) as server:
+    with scripted_serving(folder, SETTINGS, always_asks=True, ask_s=0.3, one_at_a_time=True) as server:
         yield server
 
 

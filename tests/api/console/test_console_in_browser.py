@@ -71,7 +71,7 @@ async def test_a_camera_is_tuned_by_mouse_and_by_touch_and_then_removed(host, br
 
 
 async def test_markup_shows_as_text_and_every_page_fits_a_phone(tmp_path, browser):
-    engine = ScriptedEngine(bias=lambda text: 0 if "planted" in text else -9, reply=lambda prompt: f"See {MARKUP}.")
+    engine = ScriptedEngine(reply=lambda prompt: f"See {MARKUP}.")
     recording = video(tmp_path / f"{MARKUP}.mp4", [CALM, ALARMING])
     async with (
         hosted(tmp_path / "data", engine) as host,
@@ -96,7 +96,7 @@ async def test_markup_shows_as_text_and_every_page_fits_a_phone(tmp_path, browse
         await page.get_by_label("Choose video files").set_input_files(recording)
         shown = (f"{MARKUP}.mp4", f"Rule {MARKUP}", f"See {MARKUP}")  # The rule is its incident's tag as well.
         await assert_plain(*shown)
-        (stored,) = [stored async for stored in host.client.incidents()]
+        (stored,) = [stored async for stored in host.client.incidents() if stored.incident.rule]
         for path in ("/", f"/incidents/{stored.incident.id}", "/incidents"):
             await page.goto(path)
             await assert_plain(*shown)
