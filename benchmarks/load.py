@@ -26,6 +26,7 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from processes import Server, scripted_serving
+from scripted import RAW
 
 ENCODE_S, ASK_S, WIDTH = 0.1, 0.1, 960
 WARM_UP_S = 10
@@ -104,6 +105,7 @@ if __name__ == "__main__":
     parser.add_argument("--coordinators", type=int, default=1)
     given = parser.parse_args()
     settings = {"max_streams": max(given.streams), "replicas": {"coordinator": {"count": given.coordinators}}}
+    settings["tuning"] = RAW  # Every window makes one call to the Encoder and one to the Reasoner.
     with (
         tempfile.TemporaryDirectory() as folder,
         scripted_serving(Path(folder), settings, encode_s=ENCODE_S, ask_s=ASK_S, width=WIDTH) as server,

@@ -20,6 +20,7 @@ from scripted import ScriptedEngine, scripted_loader
 
 @dataclass(frozen=True)
 class Timing:
+    glance_s: float = 0
     encode_s: float = 0
     ask_s: float = 0
     generate_s: float = 0
@@ -53,6 +54,9 @@ class WaitingEngine(ScriptedEngine):
             await asyncio.sleep(seconds)
             batch_sizes.append(1)
         return await work(*arguments)
+
+    async def glance(self, images, priority):
+        await self._after(self._timing.glance_s, priority, super().glance, images, priority)
 
     async def encode(self, image, priority):
         embedding = await self._after(self._timing.encode_s, priority, super().encode, image, priority)

@@ -30,7 +30,7 @@ async def test_a_client_with_many_streams_leaves_another_its_share_and_stale_win
 ):
     # Clients in one process would share a connection.
     monkeypatch.setattr(channel, "_OPTIONS", [*channel._OPTIONS, ("grpc.use_local_subchannel_pool", 1)])
-    with scripted_serving(tmp_path, SETTINGS, always_asks=True, encode_s=0.25, one_at_a_time=True) as server:
+    with scripted_serving(tmp_path, SETTINGS, glance_s=0.25, one_at_a_time=True) as server:
         async with AsyncClient(server.address) as flooding, AsyncClient(server.address) as modest:
             flood = [scored_windows(flooding, f"flood-{index}") for index in range(FLOOD)]
             alone, *each = await asyncio.gather(scored_windows(modest, "door"), *flood)
@@ -41,5 +41,5 @@ async def test_a_client_with_many_streams_leaves_another_its_share_and_stale_win
 
     assert alone > 2 * max(each) and min(each) >= 2
     assert total("stage_errors_total") == 0
-    # A window that lapsed made a call to the Encoder, and none to the Reasoner.
-    assert total('stage_seconds_count.*"encode"') > total('stage_seconds_count.*"score"') > 0
+    # A window that lapsed made a call to the Encoder, and has no score.
+    assert total('stage_seconds_count.*"match"') > alone + sum(each)
