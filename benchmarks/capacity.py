@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -53,7 +54,9 @@ def film(
         ]
 
 
-async def camera(address: str, jpegs: list[bytes], index: int, count: int, every_s: float) -> list[tuple[float, int]]:
+async def camera(
+    address: str, jpegs: list[bytes], index: int, count: int, every_s: float, **options: Any
+) -> list[tuple[float, int]]:
     """Each decision's delay and status. Cameras are out of step, as real ones are."""
     await asyncio.sleep(2 * index / count)
     started, skip = time.monotonic(), len(jpegs) * index // count
@@ -66,7 +69,7 @@ async def camera(address: str, jpegs: list[bytes], index: int, count: int, every
     async with AsyncClient(address) as client:
         return [
             (time.monotonic() - started - event.decision.end_s, event.decision.status)
-            async for event in client.frame_events(str(index), frames(), scores_only=True, live=True)
+            async for event in client.frame_events(str(index), frames(), live=True, **{"scores_only": True} | options)
             if event.HasField("decision")
         ]
 

@@ -1,6 +1,7 @@
 """What the glance's image-text model makes of a rule's words, and of the detector's finds."""
 
 from collections.abc import Sequence
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -30,13 +31,13 @@ class Glancer:
         self._fits: WeakKeyDictionary[View, list[Fit]] = WeakKeyDictionary()
 
     async def prepare(self, priority: Priority) -> None:
-        groups = [phrase for kind in self._glance.kinds.values() for phrase in kind], self._glance.ordinary_phrases
-        requests = [PhraseRequest(_TIER, tuple(each), priority) for each in (*groups, self._words + self._looks)]
-        alarming, ordinary, own = await self._encoder.embed_phrases(requests)
+        kinds = [phrase for kind in self._glance.kinds.values() for phrase in kind]
+        lists = kinds, self._glance.ordinary_phrases, self._words, self._looks
+        (rows,) = await self._encoder.embed_phrases([PhraseRequest(_TIER, tuple(chain(*lists)), priority)])
+        alarming, ordinary, words, self._look_vectors = np.split(rows, np.cumsum([*map(len, lists[:-1])]))
         self._contrast = Contrast(alarming, ordinary)
-        self._directions = self._contrast.directions(own[: len(self._words)])
+        self._directions = self._contrast.directions(words)
         self._is_event = [*map(self._contrast.is_event, self._directions)]
-        self._look_vectors = own[len(self._words) :]
 
     async def margin(self, rule: Rule, view: View, priority: Priority) -> float:
         """Above 0 where any pane of the view shows the rule's words."""
@@ -61,13 +62,14 @@ class Glancer:
 
     def _margin(self, rule: Rule, fit: Fit) -> float:
         levels, (wanted, unwanted) = self._policy.levels, self._phrases(rule)
-        index = self._words.index(wanted)
+        index, is_denial = self._words.index(wanted), wanted != rule.text
+        needed = levels.shown + (levels.zone if rule.zone and not rule.object else 0)
         # Where the words only say what an object lacks, the detector has already found their subject.
-        margins = [] if rule.object and wanted != rule.text else [fit.shown[index] - levels.shown]
+        margins = [] if rule.object and is_denial else [fit.shown[index] - needed]
         if self._is_event[index]:
             margins.append(fit.overall[index] - fit.ordinary - levels.lead)
         if unwanted:
-            margins.append(fit.overall[index] - fit.overall[self._words.index(unwanted)])
+            margins.append(fit.overall[index] - fit.overall[self._words.index(unwanted)] - levels.denial * is_denial)
         return float(min(margins))
 
     async def _matches(self, view: View, priority: Priority) -> tuple[Match, ...]:

@@ -124,9 +124,9 @@ class RuleJudge:
         if self._preparing is None:
             # Outside this window's ticket, which would lapse.
             self._preparing = asyncio.create_task(self._prepare(priority, with_detector=is_camera), context=Context())
-            await asyncio.wait([self._preparing], timeout=_CAMERAS_PATIENCE_S if is_camera else None)
-        if self._preparing.done():
-            self._preparing.result()
+            await asyncio.wait([self._preparing], timeout=_CAMERAS_PATIENCE_S)
+        if self._preparing.done() or not is_camera:
+            await asyncio.shield(self._preparing)
         return self._preparing.done()
 
     async def _prepare(self, priority: Priority, *, with_detector: bool) -> None:

@@ -26,6 +26,10 @@ class Levels:
     """A phrase that scores more is in the picture."""
     lead: float = 0.5
     """How far an event must be ahead of every ordinary phrase."""
+    denial: float = 2.0
+    """How far "a person" must be ahead of "a person with a hat", for "a person with no hat"."""
+    zone: float = 1.5
+    """What is added to `shown` in a zone, since a small part of a picture looks more like anything."""
     spread: float = 3.0
     """What 1 of a rule's score stands for."""
 
