@@ -15,9 +15,11 @@ import pyarrow.parquet as pq
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from keenwatch.config.loading import load_profile
+from keenwatch.models.hub import fetch
 from keenwatch.video.drawn import house_fire
 from keenwatch.video.pictures import to_jpeg
-from keenwatch_client import AsyncClient, Client, Frame, Results
+from keenwatch_client import AsyncClient, Client, Frame, Results, Rule
 from processes import is_loopback, keenwatch, listeners, outward_calls, serving
 
 QUIET, *_, BURNING = house_fire(1)
@@ -96,6 +98,15 @@ def test_real_incidents_get_tags_a_box_and_a_description(client, shared, clip, t
     (incident,) = client.analyze(shared / "footage" / clip).incidents_polars().to_dicts()
     assert (incident["tags"][0], incident["verdict"]) == (tag, "described")
     assert len(incident["description"].split()) > 3 and incident["boxes"][0]["confidence"] > 0.5
+
+
+def test_rules_reach_the_detector_and_the_text_tower_through_the_cluster(client, shared):
+    fetch(load_profile("cpu").rules.detector.model)  # Here, since the server must send nothing off the machine.
+    rules = [Rule(name="anyone", object="person"), Rule(name="bus", text="a bus is on the street")]
+    results = client.analyze(shared / "field/slips/slips005.mp4", rules=rules)
+    (incident,) = (incident for incident in results.incidents if incident.rule)
+    assert incident.rule == "anyone" and incident.boxes[0].confidence > 0.9
+    assert all(decision.margins["bus"] < 0 for decision in results.decisions)
 
 
 def test_the_caption_scorer_runs_through_the_cluster(client, fire_clip):
