@@ -1,11 +1,13 @@
 """Object rules, with a scripted detector."""
 
+import asyncio
 from dataclasses import astuple, replace
 
 import pytest
-from playing import each_window, play
+from playing import PATIENT, each_window, play
 
 from keenwatch.analysis.incidents.explanation import Explainer
+from keenwatch.analysis.rules import finding
 from keenwatch.core.errors import InputError
 from keenwatch.core.marks import Mark
 from keenwatch.core.modes import Mode
@@ -97,6 +99,14 @@ async def test_an_incident_has_the_detectors_boxes_and_costs_no_questions():
     assert [astuple(box)[1:] for box in finding.boxes] == [(8 / 64, 24 / 64, 14 / 64, 40 / 64, 0.99)]
     assert (finding.boxes[0].time_s, finding.tags) == (finding.snapshots[0].time_s, ("person in drive",))
     assert not engine.questions
+
+
+async def test_a_camera_is_scored_while_its_detector_does_not_answer(monkeypatch):
+    monkeypatch.setattr(finding, "_CAMERAS_PATIENCE_S", 0)
+    monkeypatch.setattr(ScriptedDetector, "detect", lambda *_: asyncio.Event().wait())
+    host = detecting(rules={"it": {"object": "car"}}, **PATIENT)
+    played = await play(host, each_window([with_objects(CAR), with_objects(CAR, level=3)]), mode=Mode.CAMERA)
+    assert (played.opened(""), played.opened("it")) == ([4], [])
 
 
 async def test_a_late_review_finds_the_boxes_again():

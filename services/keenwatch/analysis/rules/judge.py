@@ -88,8 +88,8 @@ class RuleJudge:
             return {}
         in_words = {name: rule for name, rule in rules.items() if not rule.object}
         counts = {name: Count(margin) for name, margin in (await self._words.in_scene(in_words, scene)).items()}
-        if by_object := {name: rule for name, rule in rules.items() if rule.object}:
-            found = await self._finder.find(by_object.values(), scene)
+        by_object = {name: rule for name, rule in rules.items() if rule.object}
+        if by_object and (found := await self._finder.find(by_object.values(), scene)):
             for name, rule in by_object.items():
                 if name not in self._objects:
                     stays = self._left.pop(name, RuleState()).stays
@@ -119,18 +119,13 @@ class RuleJudge:
             kept.pop(name, None)
 
     async def _is_prepared(self, priority: Priority) -> bool:
-        """A model may have to be loaded, or even downloaded. A camera is scored without its rules meanwhile."""
-        is_camera = self._spec.mode is Mode.CAMERA
+        """New phrases take seconds to embed. A camera is scored without its rules meanwhile."""
+        if not self._glancer:
+            return True
         if self._preparing is None:
             # Outside this window's ticket, which would lapse.
-            self._preparing = asyncio.create_task(self._prepare(priority, with_detector=is_camera), context=Context())
+            self._preparing = asyncio.create_task(self._glancer.prepare(priority), context=Context())
             await asyncio.wait([self._preparing], timeout=_CAMERAS_PATIENCE_S)
-        if self._preparing.done() or not is_camera:
+        if self._preparing.done() or self._spec.mode is not Mode.CAMERA:
             await asyncio.shield(self._preparing)
         return self._preparing.done()
-
-    async def _prepare(self, priority: Priority, *, with_detector: bool) -> None:
-        if self._glancer:
-            await self._glancer.prepare(priority)
-        if with_detector:
-            await self._finder.load(priority)
