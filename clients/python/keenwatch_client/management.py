@@ -3,7 +3,7 @@
 `**options` are the fields of `StreamOptions`, and `**filters` those of the list's request.
 """
 
-from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, Iterator
 from typing import Any, cast
 
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -44,6 +44,10 @@ class Management:
 
     def picture(self, camera: str) -> pb.Snapshot:
         return cast(pb.Snapshot, self._call("GetPicture", pb.GetPictureRequest(camera=camera)).picture)
+
+    def try_rule(self, camera: str, rule: pb.Rule, *, zones: Iterable[pb.Zone] = ()) -> pb.TryRuleResponse:
+        """Its score on the camera's latest picture. Nothing is saved."""
+        return cast(pb.TryRuleResponse, self._call("TryRule", pb.TryRuleRequest(camera=camera, rule=rule, zones=zones)))
 
     def incidents(self, **filters: Any) -> Iterator[pb.StoredIncident]:
         return self._pages("ListIncidents", pb.ListIncidentsRequest(**filters), "incidents")
@@ -124,6 +128,10 @@ class AsyncManagement:
 
     async def picture(self, camera: str) -> pb.Snapshot:
         return cast(pb.Snapshot, (await self._call("GetPicture", pb.GetPictureRequest(camera=camera))).picture)
+
+    async def try_rule(self, camera: str, rule: pb.Rule, *, zones: Iterable[pb.Zone] = ()) -> pb.TryRuleResponse:
+        request = pb.TryRuleRequest(camera=camera, rule=rule, zones=zones)
+        return cast(pb.TryRuleResponse, await self._call("TryRule", request))
 
     def incidents(self, **filters: Any) -> AsyncIterator[pb.StoredIncident]:
         return self._pages("ListIncidents", pb.ListIncidentsRequest(**filters), "incidents")

@@ -127,6 +127,10 @@ class Servicer:
         with self._status_codes(grpc_context):
             return pb.GetPictureResponse(picture=await self._system.fleet.picture(request.camera))
 
+    async def TryRule(self, request: pb.TryRuleRequest, grpc_context: Context) -> pb.TryRuleResponse:
+        with self._status_codes(grpc_context):
+            return await self._system.fleet.try_rule(request.camera, request.rule, request.zones)
+
     async def ListIncidents(self, request: pb.ListIncidentsRequest, grpc_context: Context) -> pb.ListIncidentsResponse:
         with self._status_codes(grpc_context):
             return await self._system.store.database.read(incidents.listed, request)

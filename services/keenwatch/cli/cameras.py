@@ -77,6 +77,20 @@ def change(
     print(f"Changed {camera.name}: {camera.url}")
 
 
+@app.command("try")
+def try_rules(name: Name, rule: Rules = None, zone: Zones = None, server: Server = None, config: Config = None) -> None:
+    """Score rules on a camera's latest picture, without saving them. Above 0.5 would alarm."""
+    from keenwatch.cli.connection import connected
+
+    given = _rules_and_zones(named("rule", rule), named("zone", zone))
+    if not given["rules"]:
+        raise InputError("give a rule to try, as in: --rule 'intruder={object: person}'")
+    with connected(config, server) as client:
+        for each in given["rules"]:
+            tried = client.try_rule(name, each, zones=given["zones"])
+            print(f"{each['name']}: {tried.probability:.2f}" + f", {len(tried.boxes)} found" * ("object" in each))
+
+
 @app.command("list")
 def list_cameras(
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,

@@ -5,9 +5,9 @@ A camera is changed by changing the store, so any Coordinator can do it.
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection
 
@@ -18,10 +18,12 @@ from keenwatch.coordinator.member import Member
 from keenwatch.coordinator.placement import Placement
 from keenwatch.coordinator.session_host import SessionHost
 from keenwatch.core.errors import NotFoundError, StoreError
+from keenwatch.core.methods.see import sigmoid
 from keenwatch.store import cameras, leases, members, pictures
 from keenwatch.store.cameras import StoredCamera
 from keenwatch.store.leases import Holder, Lease
 from keenwatch.store.streams import camera_stream
+from keenwatch.video.pictures import from_jpeg
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _LEASE_PREFIX = "camera "
@@ -86,6 +88,20 @@ class Fleet:
         if not (picture := running.picture if running else await self._picture_from_owner(name)).jpeg:
             raise NotFoundError(f"there is no picture from a camera named {name}")
         return picture
+
+    async def try_rule(self, name: str, rule: pb.Rule, zones: Iterable[pb.Zone]) -> pb.TryRuleResponse:
+        """On the camera's latest picture, and with its other settings."""
+        if (camera := (await self._store.database.read(cameras.listed)).get(checked_name(name))) is None:
+            raise NotFoundError(f"there is no camera named {name}")
+        options = camera.public.options
+        options.zones.extend(zones)
+        options.ClearField("rules")
+        options.rules.append(rule)
+        rule_name = options.rules[0].name = rule.name or "rule"
+        spec = camera_spec(self._service, name, options)
+        picture = await asyncio.to_thread(from_jpeg, (await self.picture(name)).jpeg)
+        score, boxes = await self._service.try_rule(spec, rule_name, picture)
+        return pb.TryRuleResponse(score=score, probability=sigmoid(score), boxes=map(asdict, boxes))
 
     async def run(self) -> None:
         try:

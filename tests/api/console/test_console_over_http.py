@@ -175,7 +175,7 @@ def test_rules_get_names_of_their_own_and_untouched_fields_follow_the_config():
     texts = ["A dog barks", "a dog barks!", "fire", "猫", " ", "Named"]
     form = OptionsForm(sensitivity=0.5, rule_text=texts, rule_name=["", "", "", "", "", "rule_1"])
     options = form.options(Camera(sensitivity=0.5))
-    assert [rule.name for rule in options.rules] == ["a_dog_barks", "a_dog_barks_1", "fire_1", "rule_2", "rule_1"]
+    assert [rule.name for rule in options.rules] == ["a_dog_barks", "a_dog_barks_1", "fire", "rule", "rule_1"]
     assert [field.name for field, _ in options.ListFields()] == ["rules"]
     with pytest.raises(InputError, match="two rules are named same"):
         OptionsForm(rule_text=["one", "two"], rule_name=["same", "same"]).options(Camera())

@@ -97,6 +97,11 @@ class KeenwatchServiceStub:
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureRequest.SerializeToString,
                 response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureResponse.FromString,
                 _registered_method=True)
+        self.TryRule = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/TryRule',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.TryRuleRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.TryRuleResponse.FromString,
+                _registered_method=True)
         self.ListIncidents = channel.unary_unary(
                 '/keenwatch.v1.KeenwatchService/ListIncidents',
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListIncidentsRequest.SerializeToString,
@@ -231,6 +236,13 @@ class KeenwatchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TryRule(self, request, context):
+        """Scores a rule on a camera's latest picture, without saving it. It ignores `during`, `for_s` and the camera's history.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListIncidents(self, request, context):
         """Newest first, without the snapshots' bytes.
         """
@@ -353,6 +365,11 @@ def add_KeenwatchServiceServicer_to_server(servicer, server):
                     servicer.GetPicture,
                     request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureRequest.FromString,
                     response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureResponse.SerializeToString,
+            ),
+            'TryRule': grpc.unary_unary_rpc_method_handler(
+                    servicer.TryRule,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.TryRuleRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.TryRuleResponse.SerializeToString,
             ),
             'ListIncidents': grpc.unary_unary_rpc_method_handler(
                     servicer.ListIncidents,
@@ -705,6 +722,33 @@ class KeenwatchService:
             '/keenwatch.v1.KeenwatchService/GetPicture',
             keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureRequest.SerializeToString,
             keenwatch_dot_v1_dot_keenwatch__pb2.GetPictureResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TryRule(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/TryRule',
+            keenwatch_dot_v1_dot_keenwatch__pb2.TryRuleRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.TryRuleResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -1,9 +1,9 @@
 """The wall of cameras, and each camera's page."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, NonNegativeInt
 
 from keenwatch.api.console.options import OptionsForm
 from keenwatch.api.console.visit import Visit, Visiting, see_other
@@ -29,6 +29,10 @@ class SourceForm(BaseModel):
 
 class NewCameraForm(SourceForm):
     name: str
+
+
+class TriedRuleForm(OptionsForm):
+    row: NonNegativeInt
 
 
 @router.get("/")
@@ -58,11 +62,14 @@ async def add(visit: Visiting, form: Annotated[NewCameraForm, Form()]) -> Respon
 @router.get("/cameras/{name}")
 async def camera_page(visit: Visiting, name: str) -> Response:
     camera = await _camera(visit, name)
+    inherited = visit.settings.camera(name)
     recent = await visit.decisions(stream_id=camera_stream(name).id, since_s=camera.latest.end_s - _CURVE_S)
     return await visit.page(
         "camera.html",
         camera=camera,
-        inherited=visit.settings.camera(name),
+        inherited=inherited,
+        objects=visit.system.service.known_objects(),
+        configured_zones=[" ".join(f"{100 * x:g},{100 * y:g}" for x, y in zone) for zone in inherited.zones.values()],
         decisions=recent,
         questions=visit.questions(name, camera.options.rules),
         latest=(await visit.incidents(stream=name, page_size=_LATEST_INCIDENTS)).incidents,
@@ -75,6 +82,12 @@ async def change_options(visit: Visiting, name: str, form: Annotated[OptionsForm
     options.scores_only, options.scorer = before.scores_only, before.scorer  # The form has no fields for these.
     await visit.system.fleet.update(name, None, options)
     return see_other(f"/cameras/{name}")
+
+
+@router.post("/cameras/{name}/try-rule")
+async def try_rule(visit: Visiting, name: str, form: Annotated[TriedRuleForm, Form()]) -> dict[str, Any]:
+    tried = await visit.system.fleet.try_rule(name, form.rule(form.row), form.zones())
+    return {"probability": tried.probability, "boxes": [(box.x1, box.y1, box.x2, box.y2) for box in tried.boxes]}
 
 
 @router.post("/cameras/{name}/source")

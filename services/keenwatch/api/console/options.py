@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 from itertools import count
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from keenwatch.config.camera import Camera
 from keenwatch.core.errors import InputError
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
+_RULE_FIELDS = [field.name for field in pb.Rule.DESCRIPTOR.fields]
 _NAME_WORDS = 5
 _NAME_LENGTH = 48
 
@@ -18,8 +20,19 @@ class OptionsForm(BaseModel):
     sensitivity: float | None = None
     context: str = ""
     site_prior: str = ""
+    # One entry in each list for a rule.
     rule_text: list[str] = []
     rule_name: list[str] = []
+    rule_unless: list[str] = []
+    rule_object: list[str] = []
+    rule_zone: list[str] = []
+    rule_during: list[str] = []
+    rule_for_s: list[float] = []
+    rule_at_least: list[Annotated[int, Field(ge=1, lt=2**32)]] = []
+    rule_sensitivity: list[float] = []
+    zone_name: list[str] = []
+    zone_corners: list[str] = []
+    """Percentages, as in "10,50 60,50 60,100"."""
     # Percentages, with one entry in each list for a region.
     left: list[float] = []
     top: list[float] = []
@@ -34,24 +47,42 @@ class OptionsForm(BaseModel):
             context=self.context.strip() or None,
             site_prior=self.site_prior.strip() or None,
             rules=self._rules(),
+            zones=self.zones(),
             ignore=[pb.Region(x1=x1 / 100, y1=y1 / 100, x2=x2 / 100, y2=y2 / 100) for x1, y1, x2, y2 in corners],
         )
 
+    def rule(self, row: int) -> pb.Rule:
+        given = {name: values[row] for name in _RULE_FIELDS if row < len(values := getattr(self, f"rule_{name}"))}
+        rule = pb.Rule(**{name: value.strip() if isinstance(value, str) else value for name, value in given.items()})
+        rule.at_least *= rule.at_least > 1  # One is the default, and stays unset.
+        return rule
+
+    def zones(self) -> list[pb.Zone]:
+        named = [(name.strip(), corners) for name, corners in zip(self.zone_name, self.zone_corners, strict=False)]
+        if len(dict(named)) < len(named):
+            raise InputError("two zones have the same name")
+        try:
+            return [pb.Zone(name=name, corners=map(_corner, corners.split())) for name, corners in named]
+        except ValueError:
+            raise InputError("a zone's corners are percentages, such as 10,50 60,50 60,100") from None
+
     def _rules(self) -> list[pb.Rule]:
-        rules: dict[str, str] = {}
-        for given, text in zip(self.rule_name, self.rule_text, strict=False):
-            if text.strip():
-                name = given or next(name for name in _names_for(text) if name not in (*rules, *self.rule_name))
-                if name in rules:
-                    raise InputError(f"two rules are named {name}")
-                rules[name] = text.strip()
-        return [pb.Rule(name=name, text=text) for name, text in rules.items()]
+        rules: dict[str, pb.Rule] = {}
+        for rule in map(self.rule, range(len(self.rule_text))):
+            if words := rule.text or f"{rule.object} {rule.zone}" * bool(rule.object):
+                free = (name for name in _names_for(words) if name not in (*rules, *self.rule_name))
+                rule.name = rule.name or next(free)
+                if rules.setdefault(rule.name, rule) is not rule:
+                    raise InputError(f"two rules are named {rule.name}")
+        return list(rules.values())
+
+
+def _corner(text: str) -> pb.Point:
+    x, y = text.split(",")
+    return pb.Point(x=float(x) / 100, y=float(y) / 100)
 
 
 def _names_for(text: str) -> Iterator[str]:
-    """One word alone could be a proposition's name or a column's, so it gets a number."""
-    words = re.findall(r"[a-z][a-z0-9]*", text.lower())[:_NAME_WORDS]
-    stem = "_".join(words)[:_NAME_LENGTH] or "rule"
-    if len(words) > 1:
-        yield stem
+    stem = "_".join(re.findall(r"[a-z][a-z0-9]*", text.lower())[:_NAME_WORDS])[:_NAME_LENGTH] or "rule"
+    yield stem
     yield from (f"{stem}_{number}" for number in count(1))

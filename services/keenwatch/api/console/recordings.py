@@ -23,7 +23,7 @@ class Upload(OptionsForm):
 
 @router.get("")
 async def upload_page(visit: Visiting) -> Response:
-    return await visit.page("recordings.html")
+    return await visit.page("recordings.html", objects=visit.system.service.known_objects())
 
 
 async def _analysis(visit: Visiting, upload: Annotated[Upload, Query()]) -> AsyncIterator[AsyncIterator[str]]:

@@ -7,7 +7,7 @@ const SMALLEST_PERCENT = 1; // Anything less was a click.
 
 const fieldset = document.querySelector(".regions");
 const drawButton = fieldset.querySelector("[data-draw]");
-const canvas = document.querySelector(".canvas");
+export const canvas = document.querySelector(".canvas");
 const overlay = canvas.querySelector("svg");
 let drag = null;
 
@@ -25,7 +25,7 @@ function draw() {
   overlay.replaceChildren(...[...regions, ...(drag ? [dragged()] : [])].map(rectangle));
 }
 
-function pointOf(event) {
+export function pointOf(event) {
   const { left, top, width, height } = canvas.getBoundingClientRect();
   const percent = (share) => Math.round(1000 * Math.min(1, Math.max(0, share))) / 10;
   return { x: percent((event.clientX - left) / width), y: percent((event.clientY - top) / height) };
@@ -46,6 +46,7 @@ function arm(isArmed) {
 drawButton.addEventListener("click", () => arm(drawButton.ariaPressed !== "true"));
 
 canvas.addEventListener("pointerdown", (event) => {
+  if (canvas.classList.contains("zoning")) return;
   if (event.button !== 0 || (event.pointerType !== "mouse" && drawButton.ariaPressed !== "true")) return;
   canvas.setPointerCapture(event.pointerId);
   drag = { from: pointOf(event), to: pointOf(event) };
