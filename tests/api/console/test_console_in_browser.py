@@ -7,6 +7,7 @@ from playwright.async_api import expect
 from cameras import ALARMING, CALM, HttpCamera
 from hosted import eventually, hosted
 from keenwatch.core.errors import StoreError
+from keenwatch_client.v1 import keenwatch_pb2 as pb
 from peers import Site
 from scripted import ScriptedEngine, video
 
@@ -192,3 +193,41 @@ async def test_pages_say_when_the_store_is_away_and_come_back_by_themselves(host
             await expect(page.get_by_role("alert")).to_contain_text("it is away. This page is out of date.")
         await expect(late.get_by_text("No incidents")).to_be_visible()
         await expect(page.locator("#connection")).to_be_empty()
+
+
+async def test_a_zone_is_drawn_and_a_rule_shows_its_score_while_it_is_written(host, page):
+    with HttpCamera(level=-2) as camera:
+        await host.client.add_camera("door", camera.url)
+        await page.goto("/cameras/door")
+        await page.get_by_role("button", name="Draw a zone").click()
+        for point in await points_on_picture(page, (0.1, 0.5), (0.6, 0.5), (0.6, 0.9), (0.1, 0.5)):
+            await page.mouse.click(**point)
+        await page.keyboard.type("drive")
+        await expect(page.locator(".zones-drawn polygon")).to_have_count(1)
+
+        await page.get_by_role("button", name="Add a rule").click()
+        await page.keyboard.type("someone climbs the fence")
+        await expect(page.locator(".tried")).to_contain_text("would not alarm")
+        camera.scene.level = 2
+        await expect(page.locator(".tried")).to_contain_text(", would alarm")
+        await page.get_by_label("Object", exact=True).fill("unicorn")
+        await expect(page.locator(".tried.problem")).to_contain_text("unicorn")
+        await page.get_by_label("Object", exact=True).fill("")
+
+        await page.locator("[name=rule_zone]").select_option("drive")
+        await page.get_by_text("When, how long").click()
+        for label, value in {"During": "Mon-Fri 18:00-07:00", "For at least": "12", "Name in alerts": "down"}.items():
+            await page.get_by_label(label).fill(value)
+        await save(page)
+        saved = (await host.client.cameras())[0].options
+        await page.reload()
+        await save(page)
+        assert (await host.client.cameras())[0].options == saved
+    ((zone,), (rule,)) = saved.zones, saved.rules
+    assert [x for point in zone.corners for x in (point.x, point.y)] == pytest.approx(
+        [0.1, 0.5, 0.6, 0.5, 0.6, 0.9], abs=0.01
+    )
+    assert rule == pb.Rule(
+        name="down", text="someone climbs the fence", zone="drive", during="Mon-Fri 18:00-07:00", for_s=12
+    )
+    assert zone.name == "drive" and not saved.ignore
