@@ -120,12 +120,34 @@ async def test_a_failure_of_the_model_starts_the_camera_again(tmp_path):
             assert await host.log("camera", state="offline", detail="the analysis failed")
 
 
-async def test_the_commands_manage_cameras_and_fetch_what_is_stored(host, tmp_path):
-    import polars as pl
-
-    async def keenwatch(*arguments):
+@pytest.fixture
+def keenwatch(host):
+    async def run(*arguments):
         arguments = [*map(str, arguments), "--server", host.address]
         return (await asyncio.to_thread(CliRunner().invoke, app, arguments, catch_exceptions=False)).stdout
+
+    return run
+
+
+async def test_the_commands_write_zones_and_try_a_rule_without_saving_it(host, keenwatch):
+    zone, rule = "yard=[[0, 0.5], [1, 0.5], [1, 1]]", "late={text: someone is there, zone: yard, during: 22:00-06:00}"
+    with HttpCamera() as camera:
+        await keenwatch("cameras", "add", "door", camera.url, "--zone", zone, "--rule", rule)
+        options = (await host.camera("online")).options
+        assert [(r.name, r.text, r.zone, r.during) for r in options.rules] == [
+            ("late", "someone is there", "yard", "22:00-06:00")
+        ]
+        assert [(c.x, c.y) for c in options.zones[0].corners] == [(0, 0.5), (1, 0.5), (1, 1)]
+        await host.incident(camera.scene)
+        name, chance = (await keenwatch("cameras", "try", "door", "--rule", "new=a door is open")).split()
+        assert name == "new:" and 0 <= float(chance) < 0.5
+        assert (await host.camera("online")).options == options
+        await keenwatch("cameras", "change", "door", "--rule", "late=", "--zone", "yard=")
+        assert (await host.camera("online")).options == pb.StreamOptions()
+
+
+async def test_the_commands_manage_cameras_and_fetch_what_is_stored(host, keenwatch, tmp_path):
+    import polars as pl
 
     with HttpCamera() as camera:
         await keenwatch("cameras", "add", "door", camera.url, "--rule", "a=one", "--context", "A yard.")

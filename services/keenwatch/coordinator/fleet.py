@@ -101,7 +101,8 @@ class Fleet:
         spec = camera_spec(self._service, name, options)
         picture = await asyncio.to_thread(from_jpeg, (await self.picture(name)).jpeg)
         score, boxes = await self._service.try_rule(spec, rule_name, picture)
-        return pb.TryRuleResponse(score=score, probability=sigmoid(score), boxes=map(asdict, boxes))
+        found = [pb.Box(**asdict(box)) for box in boxes]
+        return pb.TryRuleResponse(score=score, probability=sigmoid(score), boxes=found)
 
     async def run(self) -> None:
         try:

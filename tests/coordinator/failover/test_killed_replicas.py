@@ -45,8 +45,11 @@ def test_streams_and_incidents_outlive_each_kind_of_replica(tmp_path, postgres, 
     ):
 
         def frames():
-            for index in itertools.takewhile(lambda _: not is_over.wait(0.5), itertools.count()):
-                yield Frame(time.time(), picture(camera.scene.level, index))
+            """Like a camera with a buffer: it loses none while the client is reconnecting."""
+            for index, due_s in enumerate(itertools.count(time.time(), 0.5)):
+                if is_over.wait(max(0, due_s - time.time())):
+                    return
+                yield Frame(due_s, picture(camera.scene.level, index))
 
         def push():
             for event in client.frame_events("phone", frames(), live=True):

@@ -8,6 +8,7 @@ from keenwatch.analysis.scoring.framing import Framing
 from keenwatch.analysis.scoring.phrase_tier import PhraseTier
 from keenwatch.analysis.scoring.scored import Reading
 from keenwatch.analysis.scoring.tier import Look
+from keenwatch.core.telemetry.tracing import span
 from keenwatch.core.threads import in_thread
 from keenwatch.stages.messages import MatchRequest
 
@@ -16,7 +17,8 @@ class ActionTier(PhraseTier):
     async def read(self, look: Look) -> Reading:
         """It says whether anything alarming happens. Which kind it is, the glance tells better."""
         focus = look.focus or Framing().choose(look.window)[0]
-        clip = await in_thread(partial(focus.clip, look.window))
+        with span("crop"):
+            clip = await in_thread(partial(focus.clip, look.window))
         (match,) = await self._encoder.match([MatchRequest(self.name, clip, look.priority)])
         return Reading({self.name: float(np.logaddexp.reduce(match.margins[-1]))})
 

@@ -17,6 +17,7 @@ from keenwatch.core.marks import Arrays
 from keenwatch.core.methods.boxes import Region
 from keenwatch.core.methods.memory import SceneMemory
 from keenwatch.core.methods.phrases import CROP_ALONE, Margins, stillness_penalty, with_crop
+from keenwatch.core.telemetry.tracing import span
 from keenwatch.core.threads import in_thread
 from keenwatch.stages.messages import Match, MatchRequest
 
@@ -72,7 +73,8 @@ class GlanceTier(PhraseTier):
         return Reading({self.name: float(best.margins.max())}, sight=best)
 
     async def _see(self, look: Look) -> tuple[Sight, ...]:
-        focuses, requests = await in_thread(partial(self._frame, look))
+        with span("crop"):
+            focuses, requests = await in_thread(partial(self._frame, look))
         matches = await self._encoder.match(requests)
         return tuple([await self._sight(look, *pane) for pane in zip(focuses, matches, strict=True)])
 
@@ -84,7 +86,8 @@ class GlanceTier(PhraseTier):
         rows, search = match.margins, self._searches[focus.pane]
         margins = self._by_kind(with_crop(rows[:-1].mean(0), rows[-1]) if focus.square else rows.mean(0), focus)
         if match.by_part is not None and (second := search.next(focus, match.by_part, look.window.end_s)):
-            close_up = await in_thread(partial(second.close_up, look.window))
+            with span("crop"):
+                close_up = await in_thread(partial(second.close_up, look.window))
             (closer,) = await self._encoder.match([MatchRequest(self.name, (close_up,), look.priority)])
             alone = self._by_kind(closer.margins[0] - CROP_ALONE, second)
             scale = look.scales.get(self.name)

@@ -53,7 +53,8 @@ class OptionsForm(BaseModel):
 
     def rule(self, row: int) -> pb.Rule:
         given = {name: values[row] for name in _RULE_FIELDS if row < len(values := getattr(self, f"rule_{name}"))}
-        rule = pb.Rule(**{name: value.strip() if isinstance(value, str) else value for name, value in given.items()})
+        given |= {name: value.strip() for name, value in given.items() if isinstance(value, str)}
+        rule = pb.Rule(**given)
         rule.at_least *= rule.at_least > 1  # One is the default, and stays unset.
         return rule
 
