@@ -30,6 +30,7 @@ from keenwatch.outputs.folder import OutputFolder
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 CALM_SHARE = 0.04
+LEVELS = (0.5, 0.25, 0, -0.25, -0.5)
 
 
 async def analyze(service: Service, clips: Sequence[Clip], out: Path) -> None:
@@ -61,6 +62,10 @@ def measure(out: Path, clips: Sequence[Clip], resamples: int) -> dict[str, Any]:
             report[name] = {key: full[key] for key in ("auc", "clips", "calm", "incidents", "intervals") if key in full}
     if all(FOLD[clip.camera] is not None for clip in clips):
         report["cross_validated"] = cross_validate(videos)
+    report["at_other_levels"] = {
+        level: count(clips, {clip for clip, video in videos.items() if top_score(video) > level}) for level in LEVELS
+    }
+    report["first_kinds"] = first_kinds(out, clips)
     report["wrong"] = sorted(clip.path.stem for clip in clips if clip.has_event != (clip in alarmed))
     calm = pl.read_parquet(out / "decisions.parquet").filter(
         pl.col("stream").is_in([str(clip.path) for clip in clips if clip.kind == "calm"])
@@ -72,6 +77,14 @@ def count(clips: Sequence[Clip], alarmed: set[Clip]) -> dict[str, str]:
     hits, totals = Counter(clip.kind for clip in alarmed), Counter(clip.kind for clip in clips)
     cameras = [len({clip.camera for clip in group if clip.kind == "calm"}) for group in (alarmed, clips)]
     return {"calm cameras": "{} of {}".format(*cameras)} | {k: f"{hits[k]} of {totals[k]}" for k in sorted(totals)}
+
+
+def first_kinds(out: Path, clips: Sequence[Clip]) -> dict[str, Counter[str]]:
+    """What each clip's first incident was called, by the clip's own kind."""
+    incidents = map(json.loads, (out / "incidents.jsonl").read_text().splitlines())
+    called = {each["stream"]: each["kind"] for each in sorted(incidents, key=lambda each: -each["start_s"])}
+    found = [clip for clip in clips if str(clip.path) in called]
+    return {c.kind: Counter(called[str(each.path)] for each in found if each.kind == c.kind) for c in found}
 
 
 def cross_validate(videos: dict[Clip, Video]) -> dict[str, Any]:

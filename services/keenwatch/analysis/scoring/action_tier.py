@@ -15,12 +15,13 @@ from keenwatch.stages.messages import MatchRequest
 
 class ActionTier(PhraseTier):
     async def read(self, look: Look) -> Reading:
-        """It says whether anything alarming happens. Which kind it is, the glance tells better."""
+        """Its margin is for anything alarming at all, since it often mistakes one kind for another."""
         focus = look.focus or Framing().choose(look.window)[0]
         with span("crop"):
             clip = await in_thread(partial(focus.clip, look.window))
         (match,) = await self._encoder.match([MatchRequest(self.name, clip, look.priority)])
-        return Reading({self.name: float(np.logaddexp.reduce(match.margins[-1]))})
+        kinds = dict(zip(self._kinds, match.margins[-1].tolist(), strict=True))
+        return Reading({self.name: float(np.logaddexp.reduce(match.margins[-1]))}, kinds=kinds)
 
     async def measure(self, look: Look) -> Reading:
         return await self.read(look)

@@ -21,14 +21,12 @@ from keenwatch.core.telemetry.tracing import span
 from keenwatch.core.threads import in_thread
 from keenwatch.stages.messages import Match, MatchRequest
 
-_CLOSE_SECOND = 0.5  # In spreads. A window resembles each kind that is this near its likeliest.
-
 
 class GlanceTier(PhraseTier):
     def __init__(self, name: str, settings: Glance, inputs: TierInputs) -> None:
         super().__init__(name, settings, inputs)
         spec = inputs.spec
-        self._settings, self._sensitivity, self._kinds = settings, spec.camera.sensitivity, [*settings.kinds]
+        self._settings, self._sensitivity = settings, spec.camera.sensitivity
         self._is_brisk = np.isin(self._kinds, settings.brisk)
         self._head_starts = np.array([settings.head_start.get(kind, 0) for kind in self._kinds], np.float32)
         self._is_lasting = np.isin(self._kinds, [*settings.lasting, OTHER])
@@ -53,7 +51,7 @@ class GlanceTier(PhraseTier):
             {self.name: top},
             sight=sights[best],
             sights=sights,
-            kinds=tuple(self._kinds[k] for k in np.argsort(-margins) if margins[k] >= top - _CLOSE_SECOND * scale.unit),
+            kinds=dict(zip(self._kinds, margins.tolist(), strict=True)),
             usual=0 if may_be_lasting else float(sights[best].margins.max() - top) / scale.unit,
         )
 

@@ -17,7 +17,7 @@ class PhraseTier(Tier):
     def __init__(self, name: str, settings: Phrases, inputs: TierInputs) -> None:
         self.name, self.model, self.weight, self.caution = name, settings.model, settings.weight, settings.caution
         self.keys = {name: phrases_key(settings)}
-        self._encoder = inputs.stages.encoder
+        self._encoder, self._kinds = inputs.stages.encoder, [*settings.kinds]
         self.adaptation = self._first_adaptation = inputs.spec.profile.calibration.adaptation
         if OTHER not in settings.kinds:  # The camera's memory follows it instead, and can leave fire out.
             self.adaptation = replace(self.adaptation, up=0, down=0)

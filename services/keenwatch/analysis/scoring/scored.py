@@ -36,8 +36,8 @@ class Reading:
     sights: tuple[Sight, ...] = ()
     sight: Sight | None = None
     """The most alarming of them."""
-    kinds: tuple[str, ...] = ()
-    """Those that it resembles, the likeliest first."""
+    kinds: Mapping[str, float] = field(default_factory=dict)
+    """A raw margin for each kind of event."""
     usual: float = 0
     """How much the camera's memory has taken off its margin, in spreads."""
 

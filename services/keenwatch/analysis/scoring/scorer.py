@@ -10,13 +10,14 @@ from keenwatch.analysis.scoring.action_tier import ActionTier
 from keenwatch.analysis.scoring.baselines import Baselines
 from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.scoring.glance_tier import GlanceTier
+from keenwatch.analysis.scoring.kinds import kinds_of
 from keenwatch.analysis.scoring.question_tier import QuestionTier
 from keenwatch.analysis.scoring.scored import Reading, Scored
 from keenwatch.analysis.scoring.tier import Look, Tier, TierInputs
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.analysis.windows import Window
 from keenwatch.config.calibrations import short_name
-from keenwatch.config.tiers import OTHER, Action, Glance, Questions
+from keenwatch.config.tiers import Action, Glance, Questions
 from keenwatch.core.marks import Arrays
 from keenwatch.core.methods.calibration import Learned
 from keenwatch.core.methods.marking import Moment, marked_score
@@ -124,16 +125,6 @@ class Scorer:
             usual += readings[tier.name].usual
         return max([fmean(*zip(*weighed, strict=True)), *decisive])
 
-    def _kinds(self, scored: Scored) -> tuple[str, ...]:
-        """The glance's, unless it saw nothing. Then that of the question that is most firmly affirmed."""
-        profile, margins = self._spec.profile, scored.margins
-        named = {name: proposition.kind for name, proposition in profile.propositions.items() if proposition.kind}
-        affirmed = sorted((name for name in named if margins.get(name, 0) > 0), key=lambda name: -margins[name])
-        glanced = scored.glanced.kinds
-        if profile.glance and glanced and (margins["glance"] > profile.glance.gate or scored.scores[""] <= 0):
-            return glanced if glanced != (OTHER,) or not affirmed else (named[affirmed[0]], OTHER)
-        return (named[affirmed[0]],) if affirmed else (OTHER,) if named or glanced else ()
-
     def _with_marks(self, scored: Scored) -> Scored:
         profile, glanced = self._spec.profile, scored.glanced
         unlearned = {**scored.scores, "": scored.scores[""] + glanced.usual}
@@ -142,7 +133,7 @@ class Scorer:
             basis, embedding = short_name(profile.glance.model), glanced.sight.embedding
         else:
             basis, embedding = "outline", outline(scored.window.shown[-1].thumbnail)
-        now = Moment(basis, embedding, self._kinds(scored), strengths)
+        now = Moment(basis, embedding, kinds_of(scored, profile), strengths)
         marks = {rule: marks_about(self.marks, rule, scored.boxes.get(rule, ())) for rule in scored.scores}
         scores = {
             rule: marked_score(score, unlearned[rule], profile.incidents.sustain, now, marks[rule], rule)
