@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,14 @@ def config(tmp_path, text):
 @pytest.mark.parametrize("name", NAMES)
 def test_each_profile_loads(name):
     assert load_profile(name).name == name
+
+
+def test_the_config_file_of_the_first_alert_page_loads(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/first-alert.md").read_text()
+    whole, under_the_camera = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    settings = load_settings(config(tmp_path, whole.replace("notify:", f"{under_the_camera}notify:")))
+    assert settings.cameras["garden"].rules == {"intruder": Rule(object="person", zone="yard", during="22:00-06:00")}
+    assert settings.resolved_profile().name == "cpu" and [*settings.notify] == ["phone"]
 
 
 def test_options_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
