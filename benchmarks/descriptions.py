@@ -53,10 +53,10 @@ async def main() -> None:
     clips = sorted(PARTS[arguments.part], key=lambda clip: hashed(clip.path.stem))
     plays = [(clip, 0.0) for clip in clips] + [(clip, 3.0) for clip in clips if not clip.has_event]
     for clip, sensitivity in plays:
-        if len(items) < INCIDENTS and clip.path.stem not in items:
-            if finding := await first_finding(service, clip, sensitivity):
-                items[clip.path.stem] = finding
-                print(clip.path.stem, clip.kind, sensitivity, finding.tags, finding.description, sep="\t", flush=True)
+        is_wanted = len(items) < INCIDENTS and clip.path.stem not in items
+        if is_wanted and (finding := await first_finding(service, clip, sensitivity)):
+            items[clip.path.stem] = finding
+            print(clip.path.stem, clip.kind, sensitivity, finding.tags, finding.description, sep="\t", flush=True)
     arguments.out.mkdir(parents=True, exist_ok=True)
     for first in range(0, len(items), ON_A_SHEET):
         sheet([*items.items()][first : first + ON_A_SHEET]).save(arguments.out / f"{first + 1}.png")

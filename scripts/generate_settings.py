@@ -10,7 +10,8 @@ from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
 from keenwatch.config.camera import Camera
-from keenwatch.config.settings import Replicas, Settings
+from keenwatch.config.replicas import Replicas
+from keenwatch.config.settings import Settings
 
 PAGE = Path(__file__).parent.parent / "docs/settings-reference.md"
 INTRODUCTION = """# Every setting

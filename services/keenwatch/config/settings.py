@@ -5,20 +5,10 @@ import re
 import shutil
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar
 from urllib.parse import quote
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    IPvAnyAddress,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    SecretStr,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, IPvAnyAddress, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from keenwatch.config.calibrations import known_baselines
@@ -27,78 +17,15 @@ from keenwatch.config.camera_urls import checked_name, full_url
 from keenwatch.config.loading import load_profile, merged
 from keenwatch.config.notify import Notify
 from keenwatch.config.profile import Profile, Scorer
-from keenwatch.config.strict import Strict, UserPath, validated
+from keenwatch.config.replicas import StageReplicas
+from keenwatch.config.strict import Port, Strict, UserPath, matching, validated
+from keenwatch.config.targets import Mqtt, TargetName, Webhook
 from keenwatch.config.yaml_file import read_yaml
 from keenwatch.core.errors import InputError, LimitError
 from keenwatch.core.isolation import LOOPBACK, from_home
 from keenwatch.core.precision import Precision
 
 _GPU_PROFILE_BYTES = 23e9  # Qwen3.5-9B's weights take 19 GB.
-
-
-class Replicas(Strict):
-    count: PositiveInt = 1
-    """How many replicas there are. With `min` or `max`, how many there are at first."""
-    min: NonNegativeInt | None = None
-    """The fewest that autoscaling leaves; by default, `count`. Only the Localizer and the Describer may have 0."""
-    max: PositiveInt | None = None
-    """The most that autoscaling starts; by default, `count`."""
-    target: PositiveFloat | None = None
-    """The load for each replica that autoscaling aims at: calls running or waiting (2 by default), or for the
-    Coordinator, cameras and pushed streams (50)."""
-    up_after_s: NonNegativeFloat = 10
-    """How long the load must be above the target before replicas are added. The first starts at once."""
-    down_after_s: NonNegativeFloat = 300
-    """How long the load must be below the target before replicas are removed."""
-    cpus: NonNegativeFloat = 0
-    """Cores reserved for each replica. At 0, stages share the machine's cores."""
-    gpus: NonNegativeFloat | None = None
-    """GPUs reserved for each replica, or a fraction of one. By default the replicas that hold a model share one."""
-
-    @property
-    def fewest(self) -> int:
-        return min(self.count, self.max or self.count) if self.min is None else self.min
-
-    @property
-    def most(self) -> int:
-        return self.max or max(self.count, self.fewest)
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        if self.fewest > self.most:
-            raise ValueError("min is more than max")
-        return self
-
-
-def _never_zero(replicas: Replicas) -> Replicas:
-    if replicas.fewest == 0:
-        raise ValueError("only the localizer and the describer may scale to zero")
-    return replicas
-
-
-ScoringReplicas = Annotated[Replicas, AfterValidator(_never_zero)]
-
-
-class StageReplicas(Strict):
-    coordinator: ScoringReplicas = Replicas()
-    """Owns the streams, and answers gRPC and the console."""
-    encoder: ScoringReplicas = Replicas()
-    """Runs the vision tower."""
-    reasoner: ScoringReplicas = Replicas()
-    """Runs the language model."""
-    localizer: Replicas = Replicas()
-    """Finds boxes."""
-    describer: Replicas = Replicas()
-    """Writes captions, tags and descriptions."""
-
-
-def _secret(pattern: str, expected: str) -> AfterValidator:
-    def check(secret: SecretStr) -> SecretStr:
-        if not re.fullmatch(pattern, secret.get_secret_value()):
-            raise ValueError(f"expected {expected}")
-        return secret
-
-    return AfterValidator(check)
 
 
 def _from_home(folder: SecretStr) -> SecretStr:
@@ -112,9 +39,7 @@ def _folders_from_home(value: Any) -> Any:
     return from_home(value) if isinstance(value, str) else value
 
 
-Token = Annotated[SecretStr, _secret(r"[!-~]{16,256}", "16 to 256 ASCII characters with no spaces")]
-Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-Port = Annotated[int, Field(ge=1, le=65535)]
+Token = Annotated[SecretStr, matching(r"[!-~]{16,256}", "16 to 256 ASCII characters with no spaces")]
 
 
 class ConfiguredCamera(Camera):
@@ -174,53 +99,10 @@ class Retention(Strict):
     """Past this size, the oldest snapshots and clips go. An incident outlives its files."""
 
 
-def _is_a_free_header(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
-        raise ValueError("a header's name is letters, digits, _ and -")
-    if re.fullmatch(r"webhook-.*|content-length|(accept|content|transfer)-encoding|traceparent", name.lower()):
-        raise ValueError("Keenwatch sets this header itself")
-    return name
-
-
 def _is_a_public_url(url: str) -> str:
     if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
         raise ValueError("expected an http:// or https:// URL, with no password or query")
     return url
-
-
-HeaderName = Annotated[str, AfterValidator(_is_a_free_header)]
-HeaderValue = Annotated[SecretStr, _secret(r"[!-~]([ -~]*[!-~])?", "one line of ASCII, with no space at either end")]
-
-
-class Webhook(Strict):
-    url: Annotated[SecretStr, _secret(r"https?://[^\s/]\S*", "an http:// or https:// URL")]
-    """Each update is posted here."""
-    secret: Annotated[
-        SecretStr,
-        _secret(r"(whsec_)?([A-Za-z0-9+/]{4}){6,}([A-Za-z0-9+/]{2,3}=*)?", "base64, from `openssl rand -base64 32`"),
-    ]
-    """Signs each request, as Standard Webhooks specifies. Make one with `openssl rand -base64 32`."""
-    headers: dict[HeaderName, HeaderValue] = Field({})
-    """Added to each request, such as `Authorization`. Their values are treated as secrets."""
-
-
-class Mqtt(Strict):
-    host: str = Field(min_length=1)
-    """The broker's name or address."""
-    port: Port = 1883
-    """The broker's port."""
-    username: str | None = None
-    """For the broker."""
-    password: SecretStr | None = None
-    """For the broker."""
-    tls: bool = False
-    """Connect with TLS, and check the broker's certificate."""
-    tls_ca: UserPath | None = None
-    """A certificate to trust for the broker, in place of the system's."""
-    prefix: Word = "keenwatch"
-    """The first level of every topic."""
-    discovery_prefix: Word = "homeassistant"
-    """Where Home Assistant looks for devices."""
 
 
 class Settings(Camera):
@@ -272,9 +154,9 @@ class Settings(Camera):
     """How long things are kept."""
     public_url: Annotated[str, AfterValidator(_is_a_public_url)] | None = None
     """Where people open the console, for the links in alerts. The default is the console's own address."""
-    notify: dict[Word, Notify] = Field({})
+    notify: dict[TargetName, Notify] = Field({})
     """Phones, chats and mailboxes that get one message for each event, each under a name of your choice."""
-    webhooks: dict[Word, Webhook] = Field({})
+    webhooks: dict[TargetName, Webhook] = Field({})
     """Addresses that get every update, each under a name of your choice."""
     mqtt: Mqtt | None = None
     """A broker that gets every update, with discovery for Home Assistant."""

@@ -1,9 +1,10 @@
 """What all settings share: unknown names are refused, and a mistake is told in one line."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, StringConstraints, ValidationError
 
 from keenwatch.core.errors import InputError, LimitError
 from keenwatch.core.isolation import from_home
@@ -14,6 +15,7 @@ Model = TypeVar("Model", bound=BaseModel)
 UserPath = Annotated[Path, AfterValidator(lambda path: Path(from_home(str(path))))]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$", max_length=64)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TEXT)]
+Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class Strict(BaseModel):
@@ -37,3 +39,12 @@ def validated(kind: type[Model], values: dict[str, Any], source: str) -> Model:
             reason = "expected text; put quotes around it"
         refusal = LimitError if error["type"].endswith("too_long") else InputError
         raise refusal(": ".join(filter(None, (source, place, reason)))) from None
+
+
+def matching(pattern: str, expected: str) -> AfterValidator:
+    def check(secret: SecretStr) -> SecretStr:
+        if not re.fullmatch(pattern, secret.get_secret_value()):
+            raise ValueError(f"expected {expected}")
+        return secret
+
+    return AfterValidator(check)

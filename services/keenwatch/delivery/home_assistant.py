@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from keenwatch.config.settings import Mqtt
+from keenwatch.config.targets import Mqtt
 
 _CAMERA_ENTITIES: dict[str, tuple[str, str, dict[str, str]]] = {
     "alarm": ("binary_sensor", "state_topic", {"device_class": "safety"}),

@@ -10,7 +10,7 @@ from functools import partial
 import aiomqtt
 from sqlalchemy import Connection
 
-from keenwatch.config.settings import Mqtt
+from keenwatch.config.targets import Mqtt
 from keenwatch.core.errors import StoreError
 from keenwatch.core.incident import UNKNOWN_KIND
 from keenwatch.delivery import home_assistant

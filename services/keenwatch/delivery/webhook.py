@@ -10,7 +10,7 @@ from functools import partial
 import httpx
 import standardwebhooks
 
-from keenwatch.config.settings import Webhook
+from keenwatch.config.targets import Webhook
 from keenwatch.core.telemetry.tracing import traceparent
 from keenwatch.delivery.answers import check
 from keenwatch.delivery.courier import Courier, DeliveryError, RefusedError

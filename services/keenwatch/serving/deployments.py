@@ -5,7 +5,8 @@ from typing import Any
 import ray
 from ray import serve
 
-from keenwatch.config.settings import Replicas, Settings
+from keenwatch.config.replicas import Replicas
+from keenwatch.config.settings import Settings
 from keenwatch.serving.coordinator import Coordinator
 from keenwatch.serving.hosts import DescriberHost, EncoderHost, LocalizerHost, ReasonerHost
 from keenwatch.serving.placement import coordinator_labels, coordinator_spread

@@ -6,7 +6,8 @@ from typing import Any
 import ray
 from fsspec.utils import get_protocol
 
-from keenwatch.config.settings import Replicas, Settings
+from keenwatch.config.replicas import Replicas
+from keenwatch.config.settings import Settings
 from keenwatch.core.errors import InputError
 
 

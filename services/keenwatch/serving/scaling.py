@@ -4,7 +4,7 @@ from typing import Any
 
 from ray.serve.config import AutoscalingContext
 
-from keenwatch.config.settings import Replicas
+from keenwatch.config.replicas import Replicas
 
 STREAMS = "streams"
 
