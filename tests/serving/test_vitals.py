@@ -1,9 +1,10 @@
 """A replica's judgement of itself, without Ray."""
 
 import asyncio
+import sys
 import threading
 import time
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import pytest
 
@@ -117,3 +118,10 @@ async def test_a_real_model_passes_its_trial(tmp_path, part):
     vitals.loader(SimpleNamespace(loader=lambda *parts: loader(models, parts)), part).engine(str(tmp_path))
     with pytest.raises(ValueError, match="invalid literal"):
         await asyncio.wait_for(answering(vitals, asyncio.to_thread(int, "bad")), 60)
+
+
+async def test_a_replica_that_is_half_way_through_importing_torch_is_healthy(monkeypatch):
+    for name in ("torch", "torch.cuda", "torch.nn.modules.module"):
+        monkeypatch.setitem(sys.modules, name, ModuleType(name))
+    SHARED.steps.count_the_next_layer()
+    assert complaint(Vitals(STUCK_S)) is None

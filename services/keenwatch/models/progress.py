@@ -41,8 +41,9 @@ class Progress:
 
     def count_the_next_layer(self) -> None:
         """A long step shows its progress layer by layer. A hook that stayed on would slow every step down."""
-        if self._layer_hook is None and (modules := sys.modules.get("torch.nn.modules.module")):
-            self._layer_hook = modules.register_module_forward_pre_hook(self._on_layer)
+        modules = sys.modules.get("torch.nn.modules.module")  # Another thread may be importing it.
+        if self._layer_hook is None and (register := getattr(modules, "register_module_forward_pre_hook", None)):
+            self._layer_hook = register(self._on_layer)
 
     def _on_layer(self, *_: object) -> None:
         self.advance()

@@ -124,5 +124,5 @@ class Vitals:
 
 
 def _compiles_kernels() -> bool:
-    torch = sys.modules.get("torch")
-    return "vllm" in sys.modules or bool(torch and torch.cuda.is_initialized())
+    uses_cuda = getattr(sys.modules.get("torch.cuda"), "is_initialized", None)  # Another thread may be importing it.
+    return "vllm" in sys.modules or bool(uses_cuda and uses_cuda())
