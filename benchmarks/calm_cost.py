@@ -30,6 +30,7 @@ def write(clip: Clip, folder: Path, seconds: float, height: int | None) -> None:
     images = (Image.fromarray(sample.picture) for sample in samples if not sample.last)
     if height:
         images = (image.resize((height * 16 // 9, height)) for image in images)
+    images = (image.crop((0, 0, image.width // 2 * 2, image.height // 2 * 2)) for image in images)  # As H.264 needs.
     write_video(folder / clip.path.name, map(np.asarray, images), FPS)
 
 

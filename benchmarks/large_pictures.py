@@ -1,5 +1,6 @@
 """Whether the events that are found alone are still found as part of a larger picture, and what then alarms wrongly.
 
+alone   stretched to the 640 x 360 of the other two, as a control
 half    beside a calm scene, in 32:9
 ninth   one of a 3 x 3 grid in 1920 x 1080, among eight busy calm scenes
 
@@ -27,7 +28,7 @@ from keenwatch.video.reader import Frame
 from keenwatch.video.sampler import Sampler
 
 TILE = (640, 360)
-LAYOUTS = {"half": (2, 1), "ninth": (3, 3)}
+LAYOUTS = {"alone": (1, 1), "half": (2, 1), "ninth": (3, 3)}
 STEP_S = 0.5
 BUSY_MOTION = 0.02
 CALM_TILES = 20
