@@ -8,6 +8,7 @@ import pytest
 from keenwatch.analysis.events import IncidentChange
 from keenwatch.analysis.scoring.scored import Scored
 from keenwatch.core.marks import Mark
+from keenwatch.core.methods.marking import Moment, marked_score
 from keenwatch.core.modes import Mode
 from keenwatch.core.stream_state import StreamState
 from keenwatch.core.threads import each_in_thread
@@ -110,6 +111,19 @@ async def test_a_false_alarm_quiets_only_what_is_like_it_and_no_more_alarming(se
 
 async def test_a_false_alarm_of_one_kind_does_not_quiet_another():
     assert (await play([1], kind="fire", marks=((await play([1])).mark(),))).incidents
+
+
+async def test_but_it_does_where_only_a_raised_sensitivity_makes_an_alarm_of_either():
+    marks = ((await play([-0.3], sensitivity=1)).mark(),)
+    assert not (await play([-0.5], kind="fire", marks=marks, sensitivity=1)).incidents
+    assert (await play([-0.1], kind="fire", marks=marks, sensitivity=1)).incidents
+
+
+@pytest.mark.parametrize(("cosine", "score"), [(0.98, -0.5), (0.9, 1.4)])
+def test_a_false_alarm_allows_less_for_noise_once_something_new_is_in_the_scene(cosine, score):
+    then = Moment("model", np.array([1, 0]), ["crash"], {"": 1})
+    now = Moment("model", np.array([cosine, np.sqrt(1 - cosine**2)]), ["crash"], {"": 1.4})
+    assert marked_score(1.4, 1.4, -0.5, now, [Mark("id", False, (then.stored,))], "") == score
 
 
 async def test_a_mark_holds_when_the_sensitivity_changes():

@@ -1,6 +1,6 @@
 """How a person's marks change later scores. Nothing is fitted: a window is compared with the marked moments."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,8 @@ from keenwatch.core.marks import Arrays, Mark
 from keenwatch.core.methods.memory import SAME_SCENE, Vector
 
 _NOISE = 0.5  # One scene's scores vary by about this much, so a score within it is no more alarming than another.
+_NOISE_OF_A_CHANGED_SIGHT = 0.2
+_SAME_SIGHT = 0.95  # A cosine. Under it the scene is the same, but something new is in it.
 _LIFT = 0.25
 
 
@@ -32,24 +34,37 @@ class Moment:
             "strengths": np.array([*self.strengths.values()]),
         }
 
-    def like_strengths(self, marks: Iterable[Mark], rule: str) -> list[float]:
-        """How alarming each marked moment was that shows this scene and resembles the same kind of event."""
-        return [
-            float(strength)
-            for mark in marks
-            if mark.rule == rule
-            for then in mark.moments
-            if str(then.get("basis")) == self.basis and then["embedding"] @ self.embedding >= SAME_SCENE
-            if rule or not (self.kinds and len(then["kinds"])) or self.kinds[0] in then["kinds"]
-            for strength in then["strengths"][then["channels"] == rule]
-        ]
+    def compare(self, marks: Iterable[Mark], rule: str) -> Iterator["_Likeness"]:
+        """With each marked moment that shows this scene."""
+        for mark in (mark for mark in marks if mark.rule == rule):
+            for then in (then for then in mark.moments if str(then.get("basis")) == self.basis):
+                if (cosine := then["embedding"] @ self.embedding) >= SAME_SCENE:
+                    same_kind = bool(rule) or not (self.kinds and len(then["kinds"])) or self.kinds[0] in then["kinds"]
+                    for strength in then["strengths"][then["channels"] == rule]:
+                        above = self.strengths[rule] - float(strength)
+                        yield _Likeness(mark.is_real, same_kind, bool(rule or cosine >= _SAME_SIGHT), above)
+
+
+@dataclass(frozen=True)
+class _Likeness:
+    is_real: bool
+    same_kind: bool
+    same_sight: bool
+    above: float
+    """How much more alarming the window is than the marked moment."""
+
+    def quiets(self, strength: float) -> bool:
+        if self.same_kind:
+            return self.above <= (_NOISE if self.same_sight else _NOISE_OF_A_CHANGED_SIGHT)
+        # The kind of a window that only a raised sensitivity makes an alarm is little more than chance.
+        return self.same_sight and self.above <= 0 and strength <= 0
 
 
 def marked_score(score: float, unlearned: float, quiet: float, now: Moment, marks: Sequence[Mark], rule: str) -> float:
     """`unlearned` is the score without the camera's memory, and `quiet` is one that keeps no incident open."""
-    strength = now.strengths[rule]
-    if any(strength >= real - _NOISE for real in now.like_strengths((m for m in marks if m.is_real), rule)):
+    alike = [*now.compare(marks, rule)]
+    if any(each.is_real and each.same_kind and each.above >= -_NOISE for each in alike):
         return unlearned + _LIFT
-    if any(strength <= false + _NOISE for false in now.like_strengths((m for m in marks if not m.is_real), rule)):
+    if any(not each.is_real and each.quiets(now.strengths[rule]) for each in alike):
         return min(score, quiet)
     return score
