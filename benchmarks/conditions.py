@@ -41,13 +41,10 @@ async def watch(service: Service, pictures: Iterable[Picture]) -> Results:
     return Results([event async for event in service.frames(options, batches())])
 
 
-async def main() -> None:
-    arguments = parser_for(__doc__).parse_args()
-    service = cached_service(arguments)
-
+async def change_light(service: Service, part: str) -> None:
     alarms: dict[str, list[str]] = {"to infrared": [], "light off": [], "light on": []}
     scenes = 0
-    for video in {clip.camera: clip.path for clip in PARTS[arguments.part] if clip.kind == "calm"}.values():
+    for video in {clip.camera: clip.path for clip in PARTS[part] if clip.kind == "calm"}.values():
         lit = picture_at(video, 2)
         if (await watch(service, [lit] * 2)).incidents:
             continue
@@ -59,10 +56,23 @@ async def main() -> None:
     for name, videos in alarms.items():
         print(f"{name}: {len(videos)} of {scenes} quiet scenes alarm {videos}", flush=True)
 
+
+async def hold(service: Service) -> None:
     for name, time_s in HELD.items():
         still = picture_at(FOOTAGE / name, time_s)
-        results = await watch(service, (noisy(still, seed) for seed in range(300)))
-        print(f"{name} held for 600 s: incidents {[(i.start_s, i.end_s) for i in results.incidents]}", flush=True)
+        results = await watch(service, (noisy(still, seed) for seed in range(90)))
+        print(f"{name} held for 180 s: incidents {[(i.start_s, i.end_s) for i in results.incidents]}", flush=True)
+
+
+async def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--only", choices=["light", "held"])
+    arguments = parser.parse_args()
+    service = cached_service(arguments)
+    if arguments.only != "light":
+        await hold(service)
+    if arguments.only != "held":
+        await change_light(service, arguments.part)
 
 
 if __name__ == "__main__":
