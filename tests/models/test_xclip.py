@@ -29,7 +29,7 @@ def stock_logits():
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 0.01), ("int8", 0.7)])
 async def test_logits_are_the_stock_models(stock_logits, precision, tolerance):
-    logits, _, _ = await load_matcher(MODEL, PHRASES, precision, sees_motion=True).match(CLIP, Priority.SCORING)
+    logits, *_ = await load_matcher(MODEL, PHRASES, precision, sees_motion=True).match(CLIP, Priority.SCORING)
     np.testing.assert_allclose(logits, stock_logits, atol=tolerance)
 
 

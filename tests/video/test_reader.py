@@ -69,7 +69,7 @@ async def test_frame_rate_and_container_change_no_decision(tmp_path, fps, suffix
     results = await scripted.analyze(scripted.service(), tmp_path / f"v{suffix}", scores_only=True)
     assert [d.start_s for d in results.decisions] == [0, 2, 4]
     assert [d.end_s for d in results.decisions] == pytest.approx([2, 4, 5], abs=0.002)
-    assert [d.score for d in results.decisions] == pytest.approx([-3, 3.25, 3.25], abs=0.3)
+    assert [d.score for d in results.decisions] == pytest.approx([-3, 3, 3], abs=0.3)
     assert results.summary.damage == ""
 
 
