@@ -19,9 +19,9 @@ FROM base AS gpu
 # Triton compiles its launchers at run time.
 RUN apt-get update && apt-get install -y --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*
 # vLLM pins its own torch, so the constraints do not apply.
-RUN uv pip install "/source[vllm]"
+RUN uv pip install "/source[s3,vllm]"
 USER 1000
 
 FROM base AS cpu
-RUN uv pip install --torch-backend cpu --constraint /source/constraints.txt /source
+RUN uv pip install --torch-backend cpu --constraint /source/constraints.txt "/source[s3]"
 USER 1000

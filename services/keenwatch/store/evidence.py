@@ -43,8 +43,11 @@ class EvidenceFolder:
         """Returns once it is written, however long the disk stays full."""
 
         def write() -> None:
-            self._files.makedirs(f"{self._root}/{PurePosixPath(address).parent}", exist_ok=True)
-            self._files.pipe_file(f"{self._root}/{address}", data)
+            try:
+                self._files.pipe_file(f"{self._root}/{address}", data)
+            except FileNotFoundError:  # Only then, because on an object store it would try to create the bucket.
+                self._files.makedirs(f"{self._root}/{PurePosixPath(address).parent}", exist_ok=True)
+                self._files.pipe_file(f"{self._root}/{address}", data)
 
         await self.trouble.outlast(partial(self._run, write))
 
