@@ -39,11 +39,12 @@ class Guard:
 
     def incident(self, at_s, kind="fire", camera="yard", change="OPENED", origin="CAMERA", name=None, **stored):
         incident = {
+            "verdict": f"VERDICT_{stored.pop('verdict', 'UNREVIEWED')}",
             "id": name or f"{kind}{at_s}",
             "kind": kind,
             "opened_s": NIGHT_S + at_s if origin == "CAMERA" else 5,
         }
-        fields = {"change": f"CHANGE_{change}", "incident": {"incident": incident, "open": True, **stored}}
+        fields = {"change": f"CHANGE_{change}", "incident": {"incident": incident, "open": True} | stored}
         stream = {"name": camera, "origin": f"ORIGIN_{origin}"}
         self._reload().take(pb.Update(time_s=NIGHT_S + at_s, stream=stream, incident=fields))
 
@@ -211,3 +212,30 @@ def test_an_ordinary_name_is_shown_as_it_is(name):
 def test_without_a_public_url_links_go_to_the_consoles_own_address(settings, link, monkeypatch):
     monkeypatch.setattr("socket.gethostname", lambda: "gatehouse")
     assert Links(load_settings(**settings)).console == (link or "http://gatehouse:8080")
+
+
+@pytest.mark.parametrize(("verdict", "count"), [("CONFIRMED", 1), ("DESCRIBED", 1), ("DISMISSED", 0)])
+def test_a_target_may_wait_for_the_second_look(verdict, count):
+    guard = Guard(wait_s=30)
+    guard.incident(0, name="a")
+    guard.incident(5, change="CLOSED", name="a", open=False)
+    assert guard.titles(11) == [] and guard.outbox.is_timing
+    guard.incident(12, change="REVIEWED", name="a", verdict=verdict, open=False)
+    assert (guard.titles(12), guard.titles(99)) == (["Fire: yard, 22:14"] * count, [])
+
+
+def test_a_second_look_that_does_not_come_in_time_is_not_waited_for():
+    guard = Guard(wait_s=30)
+    guard.incident(0, name="a")
+    assert (guard.titles(29), guard.titles(30)) == ([], ["Fire: yard, 22:14"])
+    guard.incident(99, change="REVIEWED", name="a", verdict="CONFIRMED")
+    assert guard.titles(99) == []
+
+
+def test_a_dismissed_incident_starts_no_cooldown_and_is_told_if_a_later_review_upholds_it():
+    guard = Guard(wait_s=30)
+    guard.incident(0, name="a")
+    guard.incident(10, change="REVIEWED", name="a", verdict="DISMISSED")
+    guard.incident(15, change="CLOSED", name="a", verdict="DISMISSED", open=False)
+    guard.incident(20, change="REVIEWED", name="a", verdict="CONFIRMED", open=False)
+    assert guard.titles(20) == ["Fire: yard, 22:14"]

@@ -21,5 +21,7 @@ class Notify(Strict):
     """Only at these local times, such as `Mon-Fri 18:00-07:00`. The default is always."""
     cooldown_s: NonNegativeFloat = 60
     """After a message, more incidents of its camera and kind are only counted for this long."""
+    wait_s: NonNegativeFloat = 0
+    """How long a message may wait for the incident's second look. One that is dismissed by then sends none."""
     offline_s: PositiveFloat | None = 60
     """A camera that is offline or unscored for this long sends a message, whatever `kinds` says. `null` sends none."""

@@ -22,7 +22,7 @@ from keenwatch.store.store import Store
 logger = logging.getLogger(__name__)
 
 _LATE_S = 30
-_LOOK_AT_OUTAGES_S = 1.0
+_LOOK_AT_THE_CLOCK_S = 1.0
 _PICTURE_S = 1.5
 _FINISHING_S = 3
 
@@ -50,7 +50,7 @@ class Notifier(Courier):
                 await self._tell_next(outbox, was_away)
             else:
                 await self._save(outbox)
-                await self._until_news(_LOOK_AT_OUTAGES_S if outbox.has_untold_outage else None)
+                await self._until_news(_LOOK_AT_THE_CLOCK_S if outbox.is_timing else None)
             await self._catch_up(outbox)
             was_away = False
 

@@ -1,7 +1,7 @@
 """Which updates are worth a message to one target. It has no clock of its own, and does no input or output."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from pydantic import TypeAdapter
@@ -22,6 +22,8 @@ LocalTime = Callable[[str, float], datetime]
 
 _DOWN = (pb.Camera.STATE_OFFLINE, pb.Camera.STATE_UNSCORED)
 _REMOVED = pb.Camera.STATE_REMOVED
+_VOID = "-"  # No kind is this, so a dismissed incident that a later review upholds is judged again, even once closed.
+_VOID_KEPT = 256
 _COUNTS_KEPT_S = 30 * 86_400  # A pushed stream's name may never come again.
 
 
@@ -74,6 +76,8 @@ class State:
     """By camera."""
     untold: dict[str, str] = field(default_factory=dict)
     """The kinds of open incidents that sent no message, by id. One that turns into another kind is judged again."""
+    unreviewed: dict[str, Notice] = field(default_factory=dict)
+    """Those that wait for their second look, by incident."""
 
 
 _STATE = TypeAdapter(State)
@@ -91,8 +95,9 @@ class Outbox:
         return self._state.waiting
 
     @property
-    def has_untold_outage(self) -> bool:
-        return not all(outage.is_told for outage in self._state.outages.values())
+    def is_timing(self) -> bool:
+        """Whether time alone may make a message."""
+        return bool(self._state.unreviewed) or not all(outage.is_told for outage in self._state.outages.values())
 
     def stored(self) -> bytes:
         return _STATE.dump_json(self._state)
@@ -116,6 +121,9 @@ class Outbox:
             if after_s and not outage.is_told and now_s - outage.start_s >= after_s and self._wants(camera, now_s):
                 outage.is_told = True
                 state.waiting.append(Notice(camera, outage.state, outage.start_s, now_s, detail=outage.detail))
+        for notice in [*state.unreviewed.values()]:
+            if now_s >= notice.noticed_s + self._target.wait_s:
+                self._release(notice, notice.noticed_s + self._target.wait_s)
         state.cooldowns = [each for each in state.cooldowns if now_s - each.start_s < self._kept_s(each)]
 
     def next_event(self) -> list[Notice]:
@@ -153,12 +161,29 @@ class Outbox:
         stored, untold = update.incident.incident, self._state.untold
         incident, is_new = stored.incident, update.incident.change == pb.IncidentUpdate.CHANGE_OPENED
         is_void = stored.false_alarm or incident.verdict == pb.Incident.VERDICT_DISMISSED
-        if is_new or (untold.get(incident.id, incident.kind) != incident.kind and not is_void):
+        is_reviewed = incident.verdict > pb.Incident.VERDICT_UNREVIEWED
+        if is_new and self._target.wait_s and not is_reviewed:
+            self._state.unreviewed[incident.id], untold[incident.id] = _notice_of(update, is_new), incident.kind
+        elif notice := self._state.unreviewed.get(incident.id):
+            notice.kind = untold[incident.id] = _notice_of(update, is_new).kind
+            if is_void:
+                del self._state.unreviewed[incident.id]
+                untold[incident.id] = _VOID
+            elif is_reviewed:
+                self._release(notice, update.time_s)
+        elif is_new or (untold.get(incident.id, incident.kind) != incident.kind and not is_void):
             untold[incident.id] = incident.kind
             if self._admit(_notice_of(update, is_new)):
                 del untold[incident.id]
-        if not stored.open:
+        if not stored.open and untold.get(incident.id) != _VOID:
             untold.pop(incident.id, None)
+        for forgotten in [name for name, kind in untold.items() if kind == _VOID][:-_VOID_KEPT]:
+            del untold[forgotten]
+
+    def _release(self, notice: Notice, now_s: float) -> None:
+        del self._state.unreviewed[notice.incident_id]
+        if self._admit(replace(notice, noticed_s=now_s)):
+            self._state.untold.pop(notice.incident_id, None)
 
     def _admit(self, notice: Notice) -> bool:
         kinds, cooldowns = set(map(_folded, self._target.kinds or ())), self._state.cooldowns
