@@ -11,7 +11,7 @@ demo: .venv/.installed
 	$(BIN)/keenwatch analyze demo/house.mp4 --out demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
@@ -35,5 +35,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(INSTALL) --editable '.[dev,descriptions,plots]'
+	$(INSTALL) --editable '.[dev,descriptions,plots,s3]'
 	@touch $@

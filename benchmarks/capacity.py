@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from footage import ALARMING, BUSY
-from keenwatch.video.pictures import to_jpeg
+from keenwatch.video.pictures import Picture, from_jpeg, to_jpeg
 from keenwatch.video.reader import VideoFile
 from keenwatch.video.sampler import Sampler
 from keenwatch.video.writer import write_video
@@ -54,6 +54,17 @@ def film(
         ]
 
 
+def stamped(jpegs: list[bytes]) -> list[bytes]:
+    """With a few pixels of their own, or one camera's embeddings would serve the next."""
+    stamp = np.random.default_rng().integers(0, 256, (8, 8, 3))
+
+    def with_stamp(picture: Picture) -> Picture:
+        picture[:8, :8] = stamp
+        return picture
+
+    return [to_jpeg(with_stamp(from_jpeg(jpeg).copy())) for jpeg in jpegs]
+
+
 async def camera(
     address: str, jpegs: list[bytes], index: int, count: int, every_s: float, **options: Any
 ) -> list[tuple[float, int]]:
@@ -82,7 +93,7 @@ async def measure(address: str, scratch: Path, seconds: int, counts: dict[str, i
         jpegs = film(scene, frames, scratch / "camera.mp4", seconds, share, every_s)
         await camera(address, jpegs[:5], 0, 1, every_s)  # Warms the model up.
         for count in itertools.count(first, step):
-            runs = await asyncio.gather(*(camera(address, jpegs, index, count, every_s) for index in range(count)))
+            runs = await asyncio.gather(*(camera(address, stamped(jpegs), n, count, every_s) for n in range(count)))
             delays, statuses = zip(*itertools.chain(*runs), strict=True)
             p95, dropped = np.percentile(delays, 95), statuses.count(pb.Decision.STATUS_DROPPED)
             reused = statuses.count(pb.Decision.STATUS_REUSED) / len(statuses)

@@ -1,59 +1,45 @@
-"""Decisions a second on random weights of Qwen3.5-9B's shape, beside the paper's procedure and the card's matrix rate.
+"""Every check that needs a card, then the speed of random weights of Qwen3.5-9B's shape, beside stock libraries.
 
-Needs no download, Ray or PyAV, and runs from a checkout without installing it. Prints one JSON object.
+Needs no download, Ray or PyAV, and runs from a checkout without installing it. Prints one JSON object, and exits with 1
+if a check fails.
 """
 
 import argparse
 import asyncio
+import inspect
 import json
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
 import transformers
+from transformers.models.qwen3_5 import modeling_qwen3_5
 
 sys.path.extend(str(Path(__file__).resolve().parents[1] / folder) for folder in ("services", "tests"))
 
-import tiny_models
-from gpu_baseline import baseline_margins
-from gpu_workload import ALWAYS, DECISION_PERIOD_S, PROFILES, SPECIALIST, Window
+from gpu_baseline import StockVllm, baseline_margins
+from gpu_checks import run_checks
+from gpu_models import KIND, PHRASES, random_matcher, random_qwen
+from gpu_workload import DECISION_PERIOD_S, PROFILES, Window
 from keenwatch.core.priorities import Priority
+from keenwatch.models.cards import probe_here
 from keenwatch.models.engine import Embedding, Engine, ModelInfo
+from keenwatch.models.loading import load_matcher, why_no_fast_kernels
+from keenwatch.models.placement import ON_THE_CPU, Seat
 from keenwatch.models.qwen import Qwen
 from keenwatch.models.transformers_engine import TransformersEngine
 from keenwatch.models.vllm_engine import VllmEngine
 
-KIND = "qwen3_5"
-
-
-def full_config(tokenizer: Any) -> Any:
-    """transformers' defaults are the 9B model's sizes, except for the width that the vision tower gives out."""
-    rope = {"rope_type": "default", "rope_theta": 1e7, "partial_rotary_factor": 0.25, "mrope_interleaved": True}
-    return transformers.AutoConfig.for_model(
-        KIND,
-        text_config={"rope_parameters": rope | {"mrope_section": [11, 11, 10]}},
-        vision_config={"out_hidden_size": 4096},
-        **tiny_models.mark_ids(tokenizer),
-    )
-
-
-def random_model(folder: str, device: torch.device, *, tiny: bool) -> tuple[Any, Any]:
-    """The model and its processor. `folder` gets everything but the weights."""
-    # Trained on the questions, so that a word is one token, as in the real vocabulary.
-    tokenizer = tiny_models.build_tokenizer(KIND, [question.text for question in ALWAYS + SPECIALIST])
-    config = tiny_models.build_config(KIND, tokenizer) if tiny else full_config(tokenizer)
-    torch.manual_seed(0)
-    with device:
-        model = transformers.AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16)
-    config.architectures = [type(model).__name__]
-    config.save_pretrained(folder)
-    processor = tiny_models.build_processor(KIND, tokenizer)
-    processor.save_pretrained(folder)
-    return model.eval().requires_grad_(False), processor
+SMALL_CARD_BYTES = 21.8e9  # What the Encoder and the Reasoner have between them on the smallest card of 24 GB.
+DOUBTFUL_SHARE = 0.2  # Of windows, by assumption: one in five is asked about in any case.
+VLLM_VARIANTS = {"vllm": {}, "vllm, no CUDA graphs": {"enforce_eager": True}, "vllm, fp8": {"quantization": "fp8"}}
 
 
 def matrix_tflops(device: torch.device, side: int, repeats: int) -> float:
@@ -109,42 +95,85 @@ def needed_work(family: Qwen, windows: list[Window]) -> tuple[int, int]:
     return tokens, 2 * (tokens * language + len(windows) * (frames - kept) * cells * a_cell)
 
 
-async def measure(options: argparse.Namespace, folder: str) -> dict[str, Any]:
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    peak = matrix_tflops(device, *((128, 2) if options.tiny else (8192, 500)))
-    model, processor = random_model(folder, device, tiny=options.tiny)
-    family = Qwen(folder, model)
-    info = ModelInfo("random", KIND, device.type, "bfloat16", family.box_units, family.cell_pixels)
-    local = TransformersEngine(family, info, across_streams=True)
-    engines: dict[str, Engine] = {"transformers": local}
-    if options.vllm is not None:  # It draws its own weights, and leaves room for the baseline's.
-        arguments = {"load_format": "dummy", "gpu_memory_utilization": 0.5} | options.vllm
-        engines["vllm"] = VllmEngine(local, folder, 1, arguments)
+@contextmanager
+def without_fast_kernels() -> Iterator[None]:
+    with ExitStack() as stack:
+        for name in ("torch_chunk_gated_delta_rule", "torch_recurrent_gated_delta_rule"):
+            stack.enter_context(patch.object(modeling_qwen3_5, name, inspect.unwrap(getattr(modeling_qwen3_5, name))))
+        yield
+
+
+async def time_cheap_tiers(folder: Path, seat: Seat, cameras: int, *, tiny: bool) -> dict[str, float]:
+    """Seconds a window. The glance sees the frame and a crop, and the action tier eight crops."""
+    seconds, picture = {}, np.zeros((224, 224, 3), np.uint8)
+    for tier, count in (("glance", 2), ("action", 8)):
+        name = random_matcher(folder / f"timed {tier}", sees_motion=tier == "action", tiny=tiny)
+        matcher = load_matcher(name, PHRASES, sees_motion=tier == "action", seat=seat)
+        for _ in range(2):  # The first round warms up.
+            start = time.perf_counter()
+            await asyncio.gather(*(matcher.match([picture] * count, Priority.SCORING) for _ in range(cameras)))
+        seconds[tier] = (time.perf_counter() - start) / cameras
+    return seconds
+
+
+async def measure(options: argparse.Namespace, folder: str, seat: Seat) -> dict[str, Any]:
+    device = torch.device("cuda", seat.cards[0].index) if seat.cards else torch.device("cpu")
     report: dict[str, Any] = {
-        "device": torch.cuda.get_device_name() if device.type == "cuda" else "cpu",
-        "parameters": model.num_parameters(),
-        "matrix_tflops": peak,
+        "device": seat.cards[0].name if seat.cards else "cpu",
+        "fast_kernels": why_no_fast_kernels() or True,
+        "checks": await run_checks(Path(folder), seat),
+        "matrix_tflops": matrix_tflops(device, *((128, 2) if options.tiny else (8192, 500))),
+        "cheap_tiers_s": await time_cheap_tiers(Path(folder), seat, 8 * options.cameras, tiny=options.tiny),
     }
-    for name, profile in PROFILES.items():
-        cameras = profile.cameras(options.cameras, options.windows, side=64 if options.tiny else 512)
-        windows = [window for windows in cameras for window in windows]
-        tokens, flop = needed_work(family, windows)
+    model, processor = random_qwen(folder, device, tiny=options.tiny)
+    family, report["parameters"] = Qwen(folder, model), model.num_parameters()
+    info = ModelInfo("random", KIND, device.type, "bfloat16", family.box_units, family.cell_pixels)
+    local, side = TransformersEngine(family, info, across_streams=True), 64 if options.tiny else 512
+    workloads = {name: profile.cameras(options.cameras, options.windows, side) for name, profile in PROFILES.items()}
+    report |= {name: {} for name in workloads}
+
+    def record(name: str, label: str, seconds: float) -> dict[str, float]:
+        windows = [window for camera in workloads[name] for window in camera]
+        (tokens, flop), rate = needed_work(family, windows), len(windows) / seconds
+        glance_s, action_s = report["cheap_tiers_s"].values()
+        row = report[name][label] = {
+            "decisions_per_s": rate,
+            "tokens_per_s": tokens / seconds,
+            "share_of_matrix_rate": flop / seconds / 1e12 / report["matrix_tflops"],
+            "cameras_at_full_load": DECISION_PERIOD_S * rate,
+            "cameras_behind_cheap_tiers": DECISION_PERIOD_S / (glance_s + DOUBTFUL_SHARE * (action_s + 1 / rate)),
+        }
+        row["times_baseline"] = rate / report[name]["baseline"]["decisions_per_s"]
+        return row
+
+    for name, cameras in workloads.items():
         baseline_s, expected = time_baseline(model, processor, cameras)
-        report[name] = {"baseline": {"decisions_per_s": len(windows) / baseline_s, "tokens_per_s": tokens / baseline_s}}
-        for label, engine in engines.items():
-            seconds, margins = await time_engine(engine, cameras)
-            report[name][label] = {
-                "decisions_per_s": len(windows) / seconds,
-                "tokens_per_s": tokens / seconds,
-                "times_baseline": baseline_s / seconds,
-                "share_of_matrix_rate": flop / seconds / 1e12 / peak,
-                "cameras_at_full_load": DECISION_PERIOD_S * len(windows) / seconds,
-            }
-            if engine is local:
-                report[name][label]["largest_margin_gap"] = float(np.abs(np.subtract(margins, expected)).max())
-    for engine in engines.values():
-        if isinstance(engine, VllmEngine):
+        record(name, "baseline", baseline_s)
+        seconds, margins = await time_engine(local, cameras)
+        gap = float(np.abs(np.subtract(margins, expected)).max())
+        record(name, "transformers", seconds)["largest_margin_gap"] = gap
+        with without_fast_kernels():
+            record(name, "transformers, no fast kernels", (await time_engine(local, cameras))[0])
+
+    if seat.cards:  # The largest batch must shrink until it fits, and still answer every window.
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(min(1, SMALL_CARD_BYTES / seat.cards[0].total_bytes), device)
+        small = TransformersEngine(family, info, across_streams=True)
+        seconds, _ = await time_engine(small, workloads["gpu"])
+        record("gpu", "transformers, within 24 GB", seconds)["windows_a_batch"] = small.prefixes.size
+        torch.cuda.set_per_process_memory_fraction(1.0, device)
+        torch.cuda.empty_cache()
+
+    if options.vllm is not None:  # It draws its own weights, and leaves room for the vision tower's.
+        arguments = {"load_format": "dummy", "gpu_memory_utilization": 0.5} | options.vllm
+        for label, variant in VLLM_VARIANTS.items() if seat.cards else [("vllm", {})]:
+            engine = VllmEngine(local, folder, 1, arguments | variant)
+            for name, cameras in workloads.items():
+                record(name, label, (await time_engine(engine, cameras))[0])
             engine.close()
+        with StockVllm(folder, processor, arguments) as stock:
+            for name, cameras in workloads.items():
+                record(name, "stock vllm", await stock.seconds(cameras))
     return report
 
 
@@ -157,13 +186,17 @@ def main(arguments: list[str]) -> None:
         "--vllm", nargs="?", const={}, type=json.loads, metavar="JSON", help="time vLLM too, with these arguments"
     )
     options = parser.parse_args(arguments)
-    if not options.tiny and not torch.cuda.is_available():
-        parser.error("there is no CUDA device; --tiny runs on a CPU")
+    if not (hardware := probe_here()).cards and not options.tiny:
+        parser.error(f"{hardware.problem or 'there is no CUDA device'}; --tiny runs on a CPU")
     if min(options.cameras, options.windows) < 1:
         parser.error("--cameras and --windows must be at least 1")
     transformers.logging.set_verbosity_error()
     with TemporaryDirectory() as folder:
-        print(json.dumps(asyncio.run(measure(options, folder)), indent=2))
+        seat = Seat(hardware.cards[:1], hardware.cards[0].free_bytes) if hardware.cards else ON_THE_CPU
+        report = asyncio.run(measure(options, folder, seat))
+    print(json.dumps(report, indent=2))
+    if not all(check["passed"] for check in report["checks"].values()):
+        sys.exit(1)
 
 
 if __name__ == "__main__":

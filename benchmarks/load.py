@@ -1,8 +1,8 @@
 """What the serving layer costs: pushed streams through a real server whose stages only wait a set time.
 
 Each stream sends a 640 x 360 JPEG a second on a connection of its own, from a random moment, and gets a decision every
-2 s. Embeddings have the CPU model's size. Added delay runs from when a frame was due to be sent until its decision is
-back, less the stages' set time. The clients share the server's cores.
+2 s. A decision's embeddings are 8 MB, as Qwen3.5-9B's are for four frames. Added delay runs from when a frame was due
+to be sent until its decision is back, less the stages' set time. The clients share the server's cores.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import re
 import sys
 import tempfile
 import time
+import uuid
 from collections import Counter
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -28,7 +29,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from processes import Server, scripted_serving
 from scripted import RAW
 
-ENCODE_S, ASK_S, WIDTH = 0.1, 0.1, 960
+ENCODE_S, ASK_S = 0.1, 0.1
 WARM_UP_S = 10
 LIMIT_S = 0.25
 
@@ -45,7 +46,7 @@ async def stream(address: str, name: str, images: list[bytes], start_s: float, s
     async def frames() -> AsyncIterator[Frame]:
         for second, image in zip(range(WARM_UP_S + seconds + 1), itertools.cycle(images)):
             await asyncio.sleep(start_s + second - time.monotonic())
-            yield Frame(second, image)
+            yield Frame(second, image + uuid.uuid4().bytes)  # So that the server has no embedding for it.
 
     delays = dict.fromkeys(range(WARM_UP_S + 2, WARM_UP_S + seconds + 1, 2), np.inf)
     async with AsyncClient(address) as client:
@@ -89,10 +90,12 @@ async def measure(server: Server, counts: list[int], seconds: int) -> None:
         delays = np.concatenate(await runs)
         p50, p95, p99 = 1000 * np.percentile(delays, [50, 95, 99], method="higher")
         busy = sum(used.values()) - used["clients"]
+        coordinator_ms = 2000 * (used["Coordinator"] - idle["Coordinator"]) / count
         print(
             f"{count} streams: added delay p50 {p50:.0f} ms, p95 {p95:.0f} ms, p99 {p99:.0f} ms "
             f"({'holds' if p95 < 1000 * LIMIT_S else 'FAILS'}); {np.isfinite(delays).sum()} of {len(delays)} scored\n"
             f"  each, above idle: {(busy - idle_cores) / count:.2%} of a core, {(used_mb - idle_mb) / count:.1f} MB\n"
+            f"  the Coordinator, above idle: {coordinator_ms:.1f} ms a decision\n"
             f"  cores: {', '.join(f'{part} {share:.2f}' for part, share in used.items())}",
             flush=True,
         )
@@ -103,11 +106,14 @@ if __name__ == "__main__":
     parser.add_argument("--streams", type=int, nargs="+", default=[10, 100])
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--coordinators", type=int, default=1)
+    parser.add_argument("--megabytes", type=float, default=8, help="of a decision's embeddings")
     given = parser.parse_args()
     settings = {"max_streams": max(given.streams), "replicas": {"coordinator": {"count": given.coordinators}}}
     settings["tuning"] = RAW  # Every window makes one call to the Encoder and one to the Reasoner.
     with (
         tempfile.TemporaryDirectory() as folder,
-        scripted_serving(Path(folder), settings, encode_s=ENCODE_S, ask_s=ASK_S, width=WIDTH) as server,
+        scripted_serving(
+            Path(folder), settings, encode_s=ENCODE_S, ask_s=ASK_S, width=int(given.megabytes * 2**20 / 256)
+        ) as server,
     ):
         asyncio.run(measure(server, given.streams, given.seconds))

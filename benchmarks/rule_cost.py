@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from capacity import DELAY_LIMIT_S, KINDS, camera, film
+from capacity import DELAY_LIMIT_S, KINDS, camera, film, stamped
 from clips import PARTS
 from footage import frames_of, play
 from keenwatch.analysis.service import Service
@@ -59,8 +59,9 @@ async def objects(server: Server, scratch: Path, count: int, seconds: int) -> No
     jpegs = film(scene, frames, scratch / "camera.mp4", seconds, share, every_s)
     options = {"rules": [pb.Rule(name="person", object="person")], "scores_only": False}
     await camera(server.address, jpegs[:5], 0, 1, every_s, **options)  # Loads the detector.
+    cameras = [camera(server.address, stamped(jpegs), n, count, every_s, **options) for n in range(count)]
     before_s = cpu_s(server)
-    runs = await asyncio.gather(*(camera(server.address, jpegs, n, count, every_s, **options) for n in range(count)))
+    runs = await asyncio.gather(*cameras)
     delays, statuses = zip(*itertools.chain(*runs), strict=True)
     p95, dropped = np.percentile(delays, 95), statuses.count(pb.Decision.STATUS_DROPPED)
     print(

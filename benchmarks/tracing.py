@@ -9,6 +9,7 @@ import statistics
 import sys
 import tempfile
 import time
+import uuid
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -26,9 +27,10 @@ DECISIONS = 4
 
 
 def turn(server: Server, frames: list[Frame]) -> float:
+    unseen = [Frame(frame.time_s, frame.image + uuid.uuid4().bytes) for frame in frames]  # Or embeddings are reused.
     started = time.perf_counter()
     with Client(server.address) as client:
-        decisions = sum(e.HasField("decision") for e in client.frame_events("a", frames, scores_only=True))
+        decisions = sum(e.HasField("decision") for e in client.frame_events("a", unseen, scores_only=True))
     return (time.perf_counter() - started) / decisions
 
 

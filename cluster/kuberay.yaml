@@ -10,6 +10,7 @@ spec:
         import_path: keenwatch.serving.builder:build
         args:
           profile: gpu
+          device: cuda
           tuning:
             models: {engine: vllm}
           max_cameras: 400
@@ -21,7 +22,7 @@ spec:
             describer: {cpus: 1, min: 0, max: 2}
 
     proxy_location: EveryNode
-    http_options: {host: 0.0.0.0, port: 8080}  # The host must be the `host` setting.
+    http_options: {host: 0.0.0.0, port: 8000}  # The `host` and `http_port` settings. KubeRay takes 8080 for metrics.
     grpc_options:
       port: 50051
       grpc_servicer_functions: [keenwatch.serving.proxy.add_services]
@@ -69,7 +70,7 @@ spec:
               ports:
                 - {name: gcs-server, containerPort: 6379}
                 - {name: dashboard, containerPort: 8265}
-                - {name: serve, containerPort: 8080}
+                - {name: serve, containerPort: 8000}
                 - {name: grpc, containerPort: 50051}
               resources:
                 limits: {cpu: 2, memory: 4Gi}
@@ -116,6 +117,7 @@ metadata:
   name: keenwatch
 data:
   KEENWATCH_HOST: 0.0.0.0
+  KEENWATCH_HTTP_PORT: "8000"
   KEENWATCH_DATA: /data
   KEENWATCH_EVIDENCE: /evidence
   KEENWATCH_EVIDENCE_IS_SHARED: "true"
@@ -146,4 +148,4 @@ spec:
   selector: {app: keenwatch, ray.io/serve: "true"}
   ports:
     - {name: grpc, port: 50051, appProtocol: grpc}
-    - {name: console, port: 8080}
+    - {name: console, port: 8080, targetPort: 8000}

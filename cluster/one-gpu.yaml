@@ -5,10 +5,11 @@ applications:
     import_path: keenwatch.serving.builder:build
     args:
       profile: gpu
+      device: cuda
       # The Localizer and the Describer name no model of their own, so they use the Reasoner's engine, behind scoring.
       replicas:
-        encoder: {gpus: 0.2}
-        reasoner: {gpus: 0.8}
+        encoder: {gpus: 0.12}
+        reasoner: {gpus: 0.88}
 
 proxy_location: HeadOnly
 http_options: {host: 127.0.0.1, port: 8080}  # The host must be the `host` setting.

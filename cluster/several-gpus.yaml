@@ -5,6 +5,7 @@ applications:
     import_path: keenwatch.serving.builder:build
     args:
       profile: gpu
+      device: cuda
       tuning:
         models: {engine: vllm}
       replicas:

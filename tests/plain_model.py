@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 import transformers as hf
+from torch.nn.functional import interpolate
 
 from keenwatch.core.questions import Question
 
@@ -32,7 +33,8 @@ class PlainModel:
         chat = self.processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True, tokenize=False, enable_thinking=False
         )
-        inputs = self.processor(text=[chat + lead], return_tensors="pt", **({"images": images} if images else {}))
+        shown = {"images": [*map(self._shrunk, images)], "do_resize": False} if images else {}
+        inputs = self.processor(text=[chat + lead], return_tensors="pt", **shown)
         del inputs["attention_mask"]
         tail = torch.tensor([reply], dtype=torch.long)
         inputs["input_ids"] = torch.cat([inputs["input_ids"], tail], 1)
@@ -41,18 +43,20 @@ class PlainModel:
         self.model.model.rope_deltas = None  # Left over from the last call's images.
         return self.model(**inputs, use_cache=False).logits[0, -1]
 
+    def _shrunk(self, image):
+        """The processor rounds to the nearest cell, and so may enlarge."""
+        cell = self.processor.image_processor.patch_size * self.processor.image_processor.merge_size
+        size = [side // cell * cell for side in image.shape[:2]]
+        return interpolate(torch.tensor(image).permute(2, 0, 1)[None], size, mode="bicubic", antialias=True)[0]
+
     def answers(self, images, questions):
         ids = self.tokenizer.convert_tokens_to_ids
         return [self.logits(images, q.text, q.lead)[ids(list(q.answers))].numpy() for q in questions]
 
     def greedy(self, images, text, max_tokens, lead=""):
-        penalties = hf.LogitsProcessorList(
-            [hf.RepetitionPenaltyLogitsProcessor(1.1), hf.NoRepeatNGramLogitsProcessor(4)]
-        )
         reply = []
         while len(reply) < max_tokens and self.tokenizer.eos_token_id not in reply:
-            logits = self.logits(images, text, lead, reply).clone()
-            reply.append(int(penalties(torch.tensor([reply], dtype=torch.long), logits[None]).argmax()))
+            reply.append(int(self.logits(images, text, lead, reply).argmax()))
         return (lead + self.tokenizer.decode(reply, skip_special_tokens=True)).strip()
 
 

@@ -54,7 +54,7 @@ class ScriptedEngine:
     """Answers every question with the newest frame's level, plus `bias(question text)`."""
 
     def __init__(self, bias=lambda text: 0, reply=lambda prompt: "Something happens.", box_units=None):
-        self.info = ModelInfo("scripted", "scripted", "cpu", "float32", box_units, 8)
+        self.info = ModelInfo("scripted", "scripted", "cpu", "float32", box_units, 8, writes_well=bool(box_units))
         self.bias, self.reply = bias, reply
         self.encoded, self.questions, self.prompts = [], [], []
         self.glanced, self.levels, self.baselines = [], [], {}
@@ -77,7 +77,7 @@ class ScriptedEngine:
         return Embedding(np.full((64, 1), level_of(image), np.float32), 8, 8)
 
     def prefix(self, images, priority):
-        return _Prefix(self, float(images[-1].tokens.mean()) if images else 0.0)
+        return _Prefix(self, float(images[-1].tokens[:, 0].mean()) if images else 0.0)
 
     async def generate(self, prompts, priority):
         await self.may_generate.wait()

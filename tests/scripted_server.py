@@ -34,7 +34,7 @@ class Timing:
     def has(self, fault):
         return bool(self.faults) and Path(self.faults, fault).exists()
 
-    def __call__(self, models, parts):
+    def __call__(self, models, parts, seats):
         if "language" in parts and self.has("refuse-to-start"):
             raise OSError("No space left on device")
         engine = (FaultyEngine if self.faults else WaitingEngine)(self)

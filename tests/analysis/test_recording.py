@@ -8,12 +8,11 @@ from scipy.ndimage import gaussian_filter
 import tiny_models
 from keenwatch.analysis.service import Service
 from keenwatch.config.settings import load_settings
-from keenwatch.models.engine import Embedding
 from keenwatch.stages.building import local_stages
 from keenwatch.video.sampler import Sample
 from keenwatch.video.writer import write_video
 from keenwatch_client.v1 import keenwatch_pb2 as pb
-from scripted import ScriptedEngine, analyze, picture, service, video
+from scripted import ScriptedEngine, analyze, level_of, picture, service, video
 
 HINT = "These activities may appear: a shove"
 BOX = '{"bbox_2d": [100, 100, 900, 900], "confidence": 0.9}'
@@ -82,7 +81,8 @@ async def test_the_paper_captions_every_16_frames_and_rates_each_caption_once(tm
     assert [box.x1 for box in incident.boxes] == [0.1] * 4
     final = engine.prompts[-1]
     assert len(final.images) == 16 and "suggests: a shove" in final.text and "Red boxes" in final.text
-    assert sum((image == (255, 0, 0)).all(-1).any() for image in engine.encoded) == 8
+    boxed = {level_of(image) for image in engine.encoded if (image == (255, 0, 0)).all(-1).any()}
+    assert sum(image.tokens[0, 0] in np.float32([*boxed]) for image in final.images) == 4
     assert (results.summary.abnormal, results.summary.description) == (True, "The whole story.")
 
 
@@ -112,7 +112,7 @@ async def test_frames_in_memory_do_not_grow_with_length(tmp_path, scorer):
         if (event.HasField("decision") or event.HasField("progress")) and next(steps) % 190 == 189:
             engine.prompts.clear()
             gc.collect()
-            counts.append(sum(type(thing) in (Sample, Embedding) for thing in gc.get_objects()))
+            counts.append(sum(type(thing) is Sample for thing in gc.get_objects()))
     assert len(counts) >= 2 and max(counts) < 250
 
 
@@ -128,3 +128,10 @@ async def test_the_gpu_profiles_run_on_their_architectures(tmp_path, profile, ki
     assert results.decisions[-1].end_s == 4
     assert len(results.summary.refined_scores) == len(results.decisions)
     assert all(0 < decision.probability < 1 for decision in results.decisions)
+
+
+async def test_the_low_latency_profile_decides_every_second_on_four_frames(tmp_path):
+    host = service(engine := ScriptedEngine(), profile="paper-parsee-low-latency")
+    results = await analyze(host, video(tmp_path / "v.mp4", [-1, -1], fps=30), scores_only=True)
+    assert [round(d.end_s - d.start_s, 2) for d in results.decisions[:3]] == [1, 1, 1]
+    assert host.profile.window.frames == 4 and len(engine.encoded) == 13

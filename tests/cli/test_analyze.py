@@ -20,7 +20,7 @@ from scripted import ScriptedEngine, pictures, scripted_loader, video
 @pytest.fixture
 def engine(monkeypatch, tmp_path):
     engine = ScriptedEngine()
-    monkeypatch.setattr(building, "loader", lambda *_: scripted_loader(engine))
+    monkeypatch.setattr(building, "loader", lambda *_, **__: scripted_loader(engine))
     monkeypatch.setenv("KEENWATCH_PROFILE", "cpu")
     monkeypatch.chdir(tmp_path)
     terminate = signal.getsignal(signal.SIGTERM)

@@ -28,6 +28,10 @@ async def test_a_detector_that_rates_each_class_alone_loads_from_a_folder(tmp_pa
     found = await detector.detect(np.zeros((90, 160, 3), np.uint8), Priority.SCORING)
     assert (detector.classes, found.chances.shape, found.is_exclusive) == (["person", "forklift"], (10, 2), False)
     assert ((found.corners >= 0) & (found.corners <= 1)).all()
+    pictures = [np.random.default_rng(n).integers(0, 256, (90 + n % 2 * 60, 160, 3), np.uint8) for n in range(3)]
+    for together, picture in zip(detector._detect(pictures), pictures, strict=True):
+        alone = await detector.detect(picture, Priority.SCORING)
+        np.testing.assert_allclose(np.sort(together.chances, None), np.sort(alone.chances, None), atol=1e-4)
 
 
 def test_a_model_that_is_no_detector_is_refused_in_one_line(tmp_path):

@@ -6,8 +6,9 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
-from keenwatch.core.errors import InputError
+from keenwatch.core.errors import InputError, UnavailableError
 from keenwatch.core.methods.grounding import BOX_SCHEMA
 from keenwatch.core.priorities import Priority
 from keenwatch.core.questions import Question
@@ -138,6 +139,44 @@ async def test_a_batch_of_replies_equals_plain_greedy_loops(load, kind, across_s
 
 
 @vision_kinds
+async def test_separate_reviews_of_different_lengths_share_their_steps(load, kind):
+    engine, plain = load(kind, across_streams=True)
+    cases = [(pictures(seed, *SIZES[:seed]), "Describe." * (4 - seed), 12) for seed in (1, 2, 3)]
+    prompts, rows = [Prompt(await encode(engine, images), *rest) for images, *rest in cases], []
+    with engine.family.language.register_forward_hook(lambda _, __, out: rows.append(len(out.last_hidden_state))):
+        replies = await asyncio.gather(*(engine.generate([prompt], NOW) for prompt in prompts))
+    assert replies == [[plain.greedy(*case)] for case in cases] and max(rows) > 1
+
+
+@pytest.mark.parametrize(("gigabytes", "windows"), [(0.1, 1), (1.5, 4), (50, 16)])
+def test_a_batch_is_as_large_as_the_free_memory_allows(load, gigabytes, windows):
+    engine, _ = load("qwen3_5")
+    room = {"language": gigabytes * 1e9}
+    assert (
+        TransformersEngine(engine.family, engine.info, across_streams=True, working_bytes=room).prefixes.size == windows
+    )
+
+
+async def test_batches_shrink_when_memory_runs_out_and_every_window_is_answered(load):
+    def overflow(_, arguments, options):
+        if len(options["inputs_embeds"]) > most_rows:
+            raise torch.OutOfMemoryError
+
+    (engine, plain), most_rows = load("qwen3_5", across_streams=True), 4
+    windows = [pictures(seed, *SIZES) for seed in range(6)]
+    images = [await encode(engine, window) for window in windows]
+    with engine.family.language.register_forward_pre_hook(overflow, with_kwargs=True):
+        async with busy_model():
+            asks = [asyncio.create_task(engine.prefix(each, NOW).ask(QUESTIONS)) for each in images]
+        for window, logits in zip(windows, await asyncio.gather(*asks), strict=True):
+            assert_same_logits(logits, plain.answers(window, QUESTIONS))
+        assert engine.prefixes.size == 3
+        most_rows = 0
+        with pytest.raises(UnavailableError, match="ran out of memory"):
+            await engine.prefix(images[0], NOW).ask(QUESTIONS)
+
+
+@vision_kinds
 async def test_a_box_follows_its_schema_and_ends_in_time(load, kind):
     engine, _ = load(kind)
     images = await encode(engine, pictures(4, *SIZES))
@@ -163,9 +202,9 @@ async def test_an_impossible_schema_is_an_error(load):
 
 @pytest.mark.parametrize(
     ("kind", "size", "grid"),
-    [("qwen2_5_vl", (240, 320), (9, 11)), ("qwen3_5", (240, 320), (8, 10)), ("qwen3_vl", (3, 700), (1, 22))],
+    [("qwen2_5_vl", (240, 320), (8, 11)), ("qwen3_5", (240, 320), (7, 10)), ("qwen3_vl", (3, 700), (1, 21))],
 )
-async def test_a_picture_is_only_aligned_to_the_grid(load, kind, size, grid):
+async def test_a_picture_is_aligned_to_the_grid_without_being_enlarged(load, kind, size, grid):
     (image,) = await encode(load(kind)[0], pictures(0, size))
     assert (image.rows, image.columns) == grid
 

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,8 @@ import torch
 
 from keenwatch.core.errors import InputError
 from keenwatch.core.priorities import Priority
-from keenwatch.models import memory
-from keenwatch.models.loading import load_engine
+from keenwatch.models import hub, memory
+from keenwatch.models.loading import load_engine, size_of, why_no_fast_kernels
 from plain_model import QUESTIONS, PlainModel, assert_same_logits, pictures
 
 
@@ -79,3 +80,34 @@ def test_vllm_is_isolated_before_it_is_imported_and_its_absence_is_explained(tin
     with pytest.raises(InputError, match="`vllm` extra"):
         load_engine(tiny_folder("llama"), engine="vllm")
     assert (os.environ["VLLM_NO_USAGE_STATS"], os.environ["VLLM_HOST_IP"]) == ("1", "127.0.0.1")
+
+
+def test_a_models_size_comes_from_its_config(tiny_folder):
+    size, engine = size_of(tiny_folder("qwen3_5")), load_engine(tiny_folder("qwen3_5"))
+    vision, language, head = (
+        sum(weight.numel() for weight in module.parameters())
+        for module in (engine.family.vision, engine.family.language, engine.family.head)
+    )
+    assert (size.vision, size.layers + size.vocabulary, size.vocabulary) == (vision, language + head, 2 * head)
+
+
+@pytest.mark.parametrize("size", [19.3e6, 1e18])
+def test_a_download_says_its_size_first_and_is_refused_if_the_disk_is_too_small(monkeypatch, caplog, tmp_path, size):
+    def download(name, dry_run=False, local_files_only=False, **_):
+        if local_files_only:
+            raise OSError
+        assert dry_run or "Downloading large/model: 0.0 GB" in caplog.text
+        return [SimpleNamespace(file_size=size, will_download=True)] if dry_run else tmp_path
+
+    monkeypatch.setattr(hub, "snapshot_download", download)
+    if size < 1e9:
+        assert hub.fetch("large/model") == tmp_path
+    else:
+        with pytest.raises(InputError, match="has room for"):
+            hub.fetch("large/model")
+
+
+def test_the_fast_kernels_are_installed_and_their_absence_is_named(monkeypatch):
+    assert why_no_fast_kernels() == ""
+    monkeypatch.setitem(sys.modules, "fla.ops.gated_delta_rule", None)
+    assert "fla-core cannot be loaded" in why_no_fast_kernels()

@@ -20,9 +20,9 @@ QUIET, *_, BURNING = house_fire(1)
 
 async def test_logits_are_the_stock_models_and_phrases_are_embedded_once(tmp_path, monkeypatch):
     monkeypatch.setattr(phrase_cache, "cached_assets_path", lambda *_: tmp_path)
-    exact, embedding, _ = await load_matcher(MODEL, PHRASES, "float32").match([BURNING, QUIET], Priority.SCORING)
-    monkeypatch.setattr(siglip, "_embed", None)
-    default, _, _ = await load_matcher(MODEL, PHRASES).match([BURNING, QUIET], Priority.SCORING)
+    exact, embedding, *_ = await load_matcher(MODEL, PHRASES, "float32").match([BURNING, QUIET], Priority.SCORING)
+    monkeypatch.setattr(siglip, "TextTower", None)
+    default, *_ = await load_matcher(MODEL, PHRASES).match([BURNING, QUIET], Priority.SCORING)
 
     folder = hub.fetch(MODEL)
     inputs = AutoProcessor.from_pretrained(folder)(
@@ -38,7 +38,7 @@ async def test_logits_are_the_stock_models_and_phrases_are_embedded_once(tmp_pat
 
 async def test_the_parts_of_a_picture_say_where_in_it_a_phrase_fits():
     corner = np.vstack([np.hstack([QUIET, QUIET, QUIET])] * 2 + [np.hstack([BURNING, QUIET, QUIET])])
-    _, _, by_part = await load_matcher(MODEL, PHRASES).match([corner], Priority.SCORING)
+    _, _, by_part, _ = await load_matcher(MODEL, PHRASES).match([corner], Priority.SCORING)
     best = PARTS[(by_part[:, 0] - by_part[:, 1]).argmax()]
     assert best.x1 < 1 / 3 and best.y2 > 2 / 3
 
@@ -54,6 +54,7 @@ def test_weights_that_another_program_left_in_the_cache_are_completed(tmp_path, 
     for name in ("model.safetensors", "tokenizer_config.json"):
         (tmp_path / name).touch()
     asked = []
+    monkeypatch.setattr(hub, "snapshot_download", lambda *_, **__: [])
     monkeypatch.setattr(hub, "_snapshot", lambda name, local_files_only: asked.append(local_files_only) or tmp_path)
     hub.fetch("some/model")
     (tmp_path / "preprocessor_config.json").touch()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import grpc
 import httpx
+import kubernetes_validate
 import psutil
 import pytest
 import yaml
@@ -60,6 +61,25 @@ def test_the_ray_service_has_shared_storage_and_room_for_every_replica(monkeypat
     assert sum(r.most * (r.gpus or 0) for _, r in settings.replicas) <= groups["gpu"]["maxReplicas"]
     assert settings.replicas.coordinator.most <= groups["cpu"]["maxReplicas"]
     assert all(replicas.fewest < replicas.most for _, replicas in settings.replicas)
+
+
+def test_the_ray_service_is_valid_for_kubernetes_and_keeps_off_kuberays_own_port(monkeypatch):
+    service, variables, *others = yaml.safe_load_all((CLUSTER / "kuberay.yaml").read_text())
+    cluster = service["spec"]["rayClusterConfig"]
+    templates = [group["template"] for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"])]
+    pods = [{"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": "ray"}, "template": t} for t in templates]
+    for resource in (variables, *others, *pods):
+        kubernetes_validate.validate(resource, "1.34", strict=True)
+
+    # What Kubernetes sets in every pod, for a Service of this name.
+    injected = {"KEENWATCH_PORT": "tcp://192.0.2.7:50051", "KEENWATCH_SERVICE_HOST": "192.0.2.7"}
+    for name, value in (variables["data"] | injected).items():
+        monkeypatch.setenv(name, value)
+    settings, config = load_settings(), serve_config(CLUSTER / "kuberay.yaml")
+    served = {settings.port, settings.http_port}
+    assert served == {config["grpc_options"]["port"], config["http_options"]["port"]} and 8080 not in served
+    assert served == {port.get("targetPort", port["port"]) for port in others[-1]["spec"]["ports"]}
+    assert all(served < {port["containerPort"] for port in t["spec"]["containers"][0]["ports"]} for t in templates)
 
 
 def test_a_secret_in_args_and_a_proxy_without_the_guard_are_refused():

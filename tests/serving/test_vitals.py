@@ -11,9 +11,10 @@ import pytest
 from hosted import eventually
 from keenwatch.config.loading import load_profile
 from keenwatch.core.priorities import Priority
+from keenwatch.models.progress import BORROWING
 from keenwatch.models.scheduler import SHARED
 from keenwatch.serving import vitals as module
-from keenwatch.serving.vitals import BORROWING, Vitals
+from keenwatch.serving.vitals import Vitals
 from keenwatch.stages.building import Loader, loader
 from scripted import ScriptedEngine
 

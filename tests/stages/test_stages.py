@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from keenwatch.config.loading import load_profile
 from keenwatch.core.methods.boxes import Box
@@ -10,19 +11,30 @@ from keenwatch.core.questions import Question
 from keenwatch.models.engine import Embedding
 from keenwatch.stages.arrow import from_bytes, to_bytes
 from keenwatch.stages.building import local_stages
+from keenwatch.stages.embeddings import Embeddings
+from keenwatch.stages.encoder import Encoder
 from keenwatch.stages.messages import Ask, LocateRequest, RateRequest, ScoreRequest, Shot, ShowRequest
-from keenwatch.stages.reasoner import Reasoner
-from scripted import ScriptedEngine, picture, scripted_loader
+from keenwatch.stages.parcel import parcels
+from keenwatch.stages.reasoner import Reasoner, raw_margins
+from keenwatch.video.pictures import decoded, from_jpeg, to_jpeg
+from scripted import ScriptedEngine, level_of, picture, scripted_loader
 
-IMAGE = Embedding(np.zeros((64, 1), np.float32), 8, 8)
+
+def reasoner(engine, capacity_bytes=2**20):
+    return Reasoner(engine, Embeddings(Encoder(engine), capacity_bytes))
 
 
 def test_messages_survive_arrow():
     image = Embedding(np.arange(6, dtype=np.uint16).reshape(2, 3), 1, 2)
+    (back,) = from_bytes(to_bytes([image], Embedding), Embedding)
+    np.testing.assert_array_equal(back.tokens, image.tokens, strict=True)
     ask = Ask("p3", (Question("é?", ("A", "B")),), (Condition("q2", ">", 0),), Scale(0.5, 2))
-    (back,) = from_bytes(to_bytes([ScoreRequest((image,), (ask,), Priority.REVIEW)], ScoreRequest), ScoreRequest)
-    assert (back.asks, back.priority, back.images[0].columns) == ((ask,), Priority.REVIEW, 2)
-    np.testing.assert_array_equal(back.images[0].tokens, image.tokens, strict=True)
+    jpeg = to_jpeg(picture(1))
+    pictures = [picture(0), decoded(Image.fromarray(from_jpeg(jpeg)), jpeg)]
+    sent = ScoreRequest(parcels(pictures), (ask,), Priority.REVIEW)
+    (back,) = from_bytes(to_bytes([sent], ScoreRequest), ScoreRequest)
+    assert (back.asks, back.priority, len(back.pictures[1].data)) == ((ask,), Priority.REVIEW, len(jpeg))
+    np.testing.assert_array_equal([parcel.opened() for parcel in back.pictures], pictures)
     for kind, values in [
         (Box | None, [None, Box(1, 0, 0, 1, 1, 0.5)]),
         (dict[str, float], [{"q2": 1.5}, {}]),
@@ -44,13 +56,23 @@ def test_messages_survive_arrow():
 async def test_routing_is_the_papers(margins, asked):
     propositions = load_profile("paper-parsee").propositions
     asks = tuple(Ask(name, (Question(name, ("A", "B")),), p.when, Scale()) for name, p in propositions.items())
-    (raw,) = await Reasoner(ScriptedEngine(margins.get)).score([ScoreRequest((IMAGE,), asks, Priority.SCORING)])
+    request = ScoreRequest(parcels([picture(0)]), asks, Priority.SCORING)
+    (raw,) = await reasoner(ScriptedEngine(margins.get)).score([request])
     assert list(raw) == asked
+
+
+@pytest.mark.parametrize(("capacity_bytes", "encoded"), [(2**20, [0, 1, 2]), (256, [0, 1, 0, 2]), (1, [0, 1, 0, 1, 2])])
+async def test_a_picture_is_encoded_once_for_as_long_as_there_is_room_to_keep_it(capacity_bytes, encoded):
+    stage = reasoner(engine := ScriptedEngine(), capacity_bytes)
+    for levels in ([0, 0, 1], [0, 1, 2]):
+        raw = await raw_margins(stage, map(picture, levels), {"q": (Question("?", ("A", "B")),)})
+        assert raw == {"q": levels[-1]}
+    assert [*map(level_of, engine.encoded)] == encoded
 
 
 async def test_a_rating_is_the_expected_value_of_the_scale():
     # Equal logits: 1.0 has half the weight, and 0.0 to 0.9 share the rest.
-    assert await Reasoner(ScriptedEngine()).rate([RateRequest("x", Priority.SCORING)]) == pytest.approx([0.725])
+    assert await reasoner(ScriptedEngine()).rate([RateRequest("x", Priority.SCORING)]) == pytest.approx([0.725])
 
 
 @pytest.mark.parametrize(("units", "right"), [("pixels", 0.5), ("thousandths", 0.032)])

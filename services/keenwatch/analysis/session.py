@@ -11,7 +11,6 @@ from keenwatch.analysis.events import Event, HealthChange, IncidentChange, Revie
 from keenwatch.analysis.incidents.channel import Channel, ReviewRequest
 from keenwatch.analysis.incidents.review_queue import ReviewQueue
 from keenwatch.analysis.incidents.reviewer import Reviewer
-from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.scoring.scorer import Scorer
 from keenwatch.analysis.sink import Sink
 from keenwatch.analysis.spec import StreamSpec
@@ -30,12 +29,12 @@ class Session:
     def __init__(self, spec: StreamSpec, stages: Stages, max_delay_s: float, state: StreamState) -> None:
         """It goes on from `state`."""
         self.spec, self.stages = spec, stages
-        self.sink, self.traces, self.embeddings = Sink(spec.name), Traces(spec.name), Embeddings(stages.encoder)
+        self.sink, self.traces = Sink(spec.name), Traces(spec.name)
         self._backlog = Backlog(spec, max_delay_s)
         self._health = HealthMonitor(state.health)
-        self._scorer = Scorer(spec, stages, self.embeddings, state)
+        self._scorer = Scorer(spec, stages, state)
         self._channels = [Channel(spec, rule, state) for rule in ("", *spec.camera.rules)]
-        self._reviewer = Reviewer(spec, stages, self.embeddings)
+        self._reviewer = Reviewer(spec, stages)
         self._reviews = ReviewQueue(spec, self.traces, self._review, self._leave_review)
         self._decided_s, self._place = state.decided_s, state.place
         self._on_event: Callable[[Event], None] = lambda _: None

@@ -12,6 +12,8 @@ from keenwatch.video.pushed import PushedFrames
 from keenwatch.video.reader import VideoFile
 from keenwatch.video.sampler import Sample
 
+_SAMPLES_AT_ONCE = 4
+
 
 def file_samples(spec: StreamSpec, video: VideoFile) -> AsyncIterator[Sample]:
     return each_in_thread(spec.sampler().over(video))
@@ -35,7 +37,8 @@ async def pushed_samples(
         first = 2**64 if place.is_end else place.sequence
     async for batch in batches:
         fresh = (frame for frame in frames.read(batch) if frame.sequence >= first)
-        async for sample in each_in_thread(sample for frame in fresh for sample in sampler.push(frame)):
+        samples = (sample for frame in fresh for sample in sampler.push(frame))
+        async for sample in each_in_thread(samples, _SAMPLES_AT_ONCE):
             yield sample
     async for sample in each_in_thread(sampler.finish()):
         yield sample

@@ -17,10 +17,9 @@ from keenwatch.core.errors import (
     ExistsError,
     IdleError,
     InputError,
-    LeaseError,
     LimitError,
     NotFoundError,
-    StoreError,
+    UnavailableError,
 )
 from keenwatch.core.telemetry import tracing
 from keenwatch.store import decisions, incidents
@@ -36,8 +35,8 @@ _CODES: dict[type[Exception], grpc.StatusCode] = {
     CursorError: grpc.StatusCode.OUT_OF_RANGE,
     CutOffError: grpc.StatusCode.ABORTED,
     IdleError: grpc.StatusCode.DEADLINE_EXCEEDED,
-    StoreError: grpc.StatusCode.UNAVAILABLE,
-    LeaseError: grpc.StatusCode.UNAVAILABLE,
+    UnavailableError: grpc.StatusCode.UNAVAILABLE,
+    InputError: grpc.StatusCode.INVALID_ARGUMENT,
 }
 
 
@@ -203,9 +202,7 @@ class Servicer:
             raise CutOffError("the frames stopped without a message that has `end` set")
 
     def _status_of(self, error: Exception) -> tuple[grpc.StatusCode, str] | None:
-        if isinstance(error, InputError):
-            return _CODES.get(type(error), grpc.StatusCode.INVALID_ARGUMENT), str(error)
-        return None
+        return next(((code, str(error)) for kind, code in _CODES.items() if isinstance(error, kind)), None)
 
     @contextmanager
     def _status_codes(self, context: Context) -> Iterator[None]:

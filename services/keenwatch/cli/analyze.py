@@ -9,6 +9,7 @@ import typer
 from keenwatch.cli.options import (
     Config,
     Context,
+    DeviceName,
     ModelName,
     ProfileName,
     Rules,
@@ -45,6 +46,7 @@ def analyze(
     config: Config = None,
     profile: ProfileName = None,
     model: ModelName = None,
+    device: DeviceName = None,
 ) -> None:
     """Analyse recordings: decisions, incidents and a report."""
     from keenwatch.cli.batch import run_batch
@@ -55,6 +57,7 @@ def analyze(
         server=server,
         profile=profile,
         model=model,
+        device=device,
         scorer=scorer and scorer.value,
         site_prior=site_prior,
         context=context,
@@ -62,6 +65,8 @@ def analyze(
         rules=named("rule", rule),
         zones=named("zone", zone),
     )
-    if settings.server and (profile or model):
-        raise InputError("a server uses its own profile and model; give --profile and --model to `keenwatch serve`")
+    if settings.server and (profile or model or device):
+        raise InputError(
+            "a server uses its own profile and model; give --profile, --model and --device to `keenwatch serve`"
+        )
     raise typer.Exit(run_batch(videos, out, settings, scores_only=scores_only, jobs=jobs))

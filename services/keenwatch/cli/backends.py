@@ -10,10 +10,12 @@ import grpc
 
 from keenwatch.analysis.service import Service
 from keenwatch.cli.connection import connection_to, reason
+from keenwatch.config.model_server import ModelServer
 from keenwatch.config.settings import Settings
 from keenwatch.core.errors import InputError, LimitError
 from keenwatch.core.telemetry import tracing
-from keenwatch.stages.building import language_stages, local_stages
+from keenwatch.stages.building import language_stages, local_stages, server_engine
+from keenwatch.stages.fitting import fit
 from keenwatch_client import AsyncClient
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -53,18 +55,20 @@ class _Remote:
             raise InputError(reason(error)) from None
 
 
-def backend_for(settings: Settings) -> AbstractAsyncContextManager[Backend]:
+def backend_for(settings: Settings, *, scores_only: bool) -> AbstractAsyncContextManager[Backend]:
     """Call this before an event loop runs, since one would hold Ctrl-C back until the model had been downloaded."""
     if settings.server:
         return _connected(settings)
     tracing.start("analyze")
-    profile = settings.resolved_profile()
-    stages = language_stages(profile) if profile.scorer == "captions" else local_stages(profile)
-    return _in_process(Service(settings, profile, stages))
+    profile, seats = fit(settings)
+    stages = language_stages(profile, seats) if profile.scorer == "captions" else local_stages(profile, seats=seats)
+    return _in_process(Service(settings, profile, stages), None if scores_only else profile.models.reviewer)
 
 
 @asynccontextmanager
-async def _in_process(service: Service) -> AsyncIterator[Backend]:
+async def _in_process(service: Service, reviewer: ModelServer | None) -> AsyncIterator[Backend]:
+    if reviewer:  # Now, and not an hour into the videos.
+        await server_engine(reviewer).announce()
     yield _Local(service, await service.info())
 
 

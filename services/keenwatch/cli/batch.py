@@ -40,8 +40,8 @@ def run_batch(paths: Sequence[str], out: Path, settings: Settings, *, scores_onl
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         if not settings.server:
-            _stderr.print("Loading the model. The first run downloads it.", style="dim")
-        asyncio.run(batch.run(backend_for(settings), videos, folder, jobs))
+            _stderr.print("Loading the models.", style="dim")
+        asyncio.run(batch.run(backend_for(settings, scores_only=scores_only), videos, folder, jobs))
     except KeyboardInterrupt:
         batch.status = _INTERRUPTED
         _stderr.print("Interrupted. Run the same command again to go on.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from keenwatch.cli.options import Config, ModelName, ProfileName, Videos
+from keenwatch.cli.options import Config, DeviceName, ModelName, ProfileName, Videos
 from keenwatch.core.errors import InputError
 
 
@@ -17,6 +17,7 @@ def calibrate(
     config: Config = None,
     profile: ProfileName = None,
     model: ModelName = None,
+    device: DeviceName = None,
 ) -> None:
     """Learn a model's or a camera's baseline from footage in which nothing abnormal happens. It needs no labels."""
     from rich.console import Console
@@ -25,14 +26,15 @@ def calibrate(
     from keenwatch.analysis.scoring.calibrate import learn_calibration
     from keenwatch.config.settings import load_settings
     from keenwatch.stages.building import local_stages
+    from keenwatch.stages.fitting import fit
     from keenwatch.video.search import find_videos
 
-    settings = load_settings(config, profile=profile, model=model)
+    settings = load_settings(config, profile=profile, model=model, device=device)
     if camera and camera not in settings.cameras:
         raise InputError(f"the config has no camera named {camera}")
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"{out}: --out must name a file in a folder that exists")
-    resolved, console = settings.resolved_profile(), Console(stderr=True)
+    (resolved, seats), console = fit(settings), Console(stderr=True)
     found = track(
         [*map(Path, find_videos(videos))],
         "Calibrating",
@@ -40,7 +42,8 @@ def calibrate(
         transient=True,
         disable=not console.is_terminal,
     )
-    calibration = asyncio.run(learn_calibration(found, resolved, settings.camera(camera), local_stages(resolved)))
+    stages = local_stages(resolved, seats=seats)
+    calibration = asyncio.run(learn_calibration(found, resolved, settings.camera(camera), stages))
     out.write_text(calibration.model_dump_json(indent=2) + "\n", encoding="utf-8")
     where = f"under cameras.{camera}" if camera else "at the top level"
     print(f"Wrote {out} from {calibration.videos} videos. To use it, put `calibration: {out}` {where} of the config.")

@@ -27,8 +27,13 @@ Zones = Annotated[
     typer.Option(metavar="NAME=CORNERS", help="A polygon for rules: drive='[[0.1, 0.5], [0.6, 0.5], [0.6, 1]]'."),
 ]
 ProfileName = Annotated[
-    str | None, typer.Option(help="cpu, gpu, paper-parsee, paper-urf or a YAML file. The default follows the hardware.")
+    str | None,
+    typer.Option(
+        help="cpu, gpu, paper-parsee, paper-parsee-low-latency, paper-urf or a YAML file.",
+        show_default="by the hardware",
+    ),
 ]
+DeviceName = Annotated[str | None, typer.Option(help="cpu, cuda or auto.", show_default="the profile's")]
 ModelName = Annotated[str | None, typer.Option(help="A hub name or a folder, in place of the profile's model.")]
 
 

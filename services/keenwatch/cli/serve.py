@@ -9,13 +9,14 @@ from typing import Annotated
 
 import typer
 
-from keenwatch.cli.options import Config, ModelName, ProfileName
+from keenwatch.cli.options import Config, DeviceName, ModelName, ProfileName
 
 
 def serve(
     config: Config = None,
     profile: ProfileName = None,
     model: ModelName = None,
+    device: DeviceName = None,
     host: Annotated[
         str | None, typer.Option(help="Where to listen. Any but loopback needs a token.", show_default="127.0.0.1")
     ] = None,
@@ -35,6 +36,7 @@ def serve(
         config,
         profile=profile,
         model=model,
+        device=device,
         host=host,
         port=port,
         http_port=http_port,

@@ -3,20 +3,24 @@
 from pathlib import Path
 from typing import Any
 
+from keenwatch.config.model_server import ModelServer
 from keenwatch.config.profile import Profile
 from keenwatch.config.strict import validated
 from keenwatch.config.yaml_file import read_yaml
 from keenwatch.core.errors import InputError
 from keenwatch.core.isolation import from_home
 
-NAMES = ("cpu", "gpu", "paper-parsee", "paper-urf")
+NAMES = ("cpu", "gpu", "paper-parsee", "paper-parsee-low-latency", "paper-urf")
 _SHIPPED = Path(__file__).with_name("profiles")
 
 
-def load_profile(name: str, *changes: dict[str, Any]) -> Profile:
+def load_profile(name: str, *changes: dict[str, Any], reviewer: ModelServer | None = None) -> Profile:
     values = _read(name, Path(), ())
-    for change in changes:
+    with_reviewer = values.pop("with_reviewer", {})
+    for change in (with_reviewer if reviewer else {}, *changes):
         values = merged(values, change)
+    if reviewer and isinstance(models := values.get("models"), dict):
+        models |= {"reviewer": reviewer} | ({"scoring": reviewer.model} if models.get("engine") == "server" else {})
     return validated(Profile, {**values, "name": Path(name).stem}, f"profile {name}")
 
 

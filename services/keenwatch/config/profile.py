@@ -13,6 +13,7 @@ from pydantic import (
 
 from keenwatch.config.calibrations import short_name
 from keenwatch.config.camera import Camera
+from keenwatch.config.model_server import ModelServer
 from keenwatch.config.prompts import Prompts, Proposition, Vocabulary
 from keenwatch.config.rule_policy import RulePolicy
 from keenwatch.config.rules import Rule
@@ -25,6 +26,7 @@ from keenwatch.core.methods.see import SeeConstants
 from keenwatch.core.precision import Precision
 
 Scorer = Literal["propositions", "captions"]
+Device = Literal["auto", "cpu", "cuda"]
 
 _COLUMNS = {
     *("stream", "start_s", "end_s", "status", "caption", "changed_by_mark"),
@@ -44,15 +46,44 @@ class Models(Strict):
     """Rates captions, and may read text only. Like the next two, it defaults to the scoring model."""
     localizer: str | None = None
     describer: str | None = None
+    reviewer: ModelServer | None = None
+    """It takes the place of those two."""
+    smaller: dict[str, str] = Field({})
+    """For a scoring model, the next one to try where it does not fit the GPU."""
+    device: Device = "auto"
     precision: Precision = "auto"
-    engine: Literal["transformers", "vllm"] = "transformers"
-    """Runs the language part. The vision tower always runs in transformers."""
+    engine: Literal["transformers", "vllm", "server"] = "transformers"
+    """vLLM runs the language part only. With `server`, the scoring model is the reviewer's."""
     tensor_parallel: PositiveInt = 1
     vllm_options: dict[str, Any] = Field({})
 
+    @model_validator(mode="after")
+    def _has_its_engine(self) -> Self:
+        if self.engine == "server" and not self.reviewer:
+            raise ValueError("`engine: server` needs the `reviewer` setting")
+        if self.engine != "vllm" and (self.tensor_parallel > 1 or self.precision == "fp8"):
+            raise ValueError("tensor parallelism and fp8 need `engine: vllm`")
+        return self
+
+    @property
+    def by_stage(self) -> dict[str, list[str]]:
+        """The language models that each stage loads, or for the Encoder, whose vision tower it loads."""
+        scoring = [] if self.engine == "server" else [self.scoring]
+
+        def own(name: str | None) -> list[str]:
+            return [name] if name and name != self.scoring else []
+
+        return {
+            "Encoder": scoring,
+            "Reasoner": scoring + own(self.rating),
+            "Localizer": [] if self.reviewer else own(self.localizer),
+            "Describer": [] if self.reviewer else own(self.describer),
+        }
+
     @property
     def names(self) -> list[str]:
-        return [*dict.fromkeys(filter(None, (self.scoring, self.rating, self.localizer, self.describer)))]
+        """Of those that are loaded here."""
+        return [*dict.fromkeys(name for names in self.by_stage.values() for name in names)]
 
 
 class Sampling(Strict):
@@ -103,6 +134,8 @@ class Review(Strict):
     """IntraTR's gate, m, as a probability."""
     second_look: bool = True
     """Whether the proposition scorer scores doubtful stretches again. Without it, nothing is dismissed."""
+    dismiss_below: float = Field(default=-1, le=0)
+    """A reviewer's margin must be this far under 0, in logits, to dismiss an incident."""
     near_miss_every_s: PositiveFloat = 60
     smoothing_s: NonNegativeFloat = 16 / 3
     tag_frames: PositiveInt = 5

@@ -45,6 +45,8 @@ class Prompts(Strict):
     caption: str
     rate: Annotated[str, with_fields("caption", "site_prior")]
     tags: Annotated[str, with_fields("site_prior")]
+    second_look: str
+    """For a reviewer, which is asked once about a whole stretch."""
     locate: str
     finding: Annotated[str, with_fields("tags")]
     boxed: str

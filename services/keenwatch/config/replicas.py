@@ -24,7 +24,7 @@ class Replicas(Strict):
     cpus: NonNegativeFloat = 0
     """Cores reserved for each replica. At 0, stages share the machine's cores."""
     gpus: NonNegativeFloat | None = None
-    """GPUs reserved for each replica, or a fraction of one. By default the replicas that hold a model share one."""
+    """GPUs reserved for each replica, or a fraction of one. By default Keenwatch places the models itself."""
 
     @property
     def fewest(self) -> int:

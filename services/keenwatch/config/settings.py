@@ -1,8 +1,6 @@
 """Settings: the command line first, then `KEENWATCH_*` variables, then the config file."""
 
 import os
-import re
-import shutil
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -15,17 +13,18 @@ from keenwatch.config.calibrations import known_baselines
 from keenwatch.config.camera import Camera
 from keenwatch.config.camera_urls import checked_name, full_url
 from keenwatch.config.loading import load_profile, merged
+from keenwatch.config.model_server import ModelServer
 from keenwatch.config.notify import Notify
-from keenwatch.config.profile import Profile, Scorer
+from keenwatch.config.profile import Device, Profile, Scorer
 from keenwatch.config.replicas import StageReplicas
-from keenwatch.config.strict import Port, Strict, UserPath, matching, validated
+from keenwatch.config.strict import Port, Strict, UserPath, matching, validated, web_address
 from keenwatch.config.targets import Mqtt, TargetName, Webhook
 from keenwatch.config.yaml_file import read_yaml
 from keenwatch.core.errors import InputError, LimitError
 from keenwatch.core.isolation import LOOPBACK, from_home
 from keenwatch.core.precision import Precision
 
-_GPU_PROFILE_BYTES = 23e9  # Qwen3.5-9B's weights take 19 GB.
+_WITH_SECRETS = {"notify", "webhooks", "mqtt", "tls", "reviewer"}
 
 
 def _from_home(folder: SecretStr) -> SecretStr:
@@ -99,23 +98,22 @@ class Retention(Strict):
     """Past this size, the oldest snapshots and clips go. An incident outlives its files."""
 
 
-def _is_a_public_url(url: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
-        raise ValueError("expected an http:// or https:// URL, with no password or query")
-    return url
-
-
 class Settings(Camera):
     """The fields of `Camera` apply here to every stream."""
 
     CAMERA_FIELDS: ClassVar[set[str]] = {*Camera.model_fields, "cameras"}
 
     profile: str | None = None
-    """A profile's name or a YAML file. The default is `gpu` with a card of 24 GB or more, else `cpu`."""
+    """A profile's name or a YAML file. The default is `gpu` with a card that it fits and no `reviewer`, else `cpu`."""
     model: Annotated[str, AfterValidator(from_home)] | None = None
     """A hub name or a folder, in place of the profile's model."""
+    device: Device | None = None
+    """`cpu`, `cuda` or `auto`, the best that works. The default is `cpu` for that profile, and `auto` for the rest."""
     precision: Precision | None = None
-    """By default `bfloat16` where the hardware has it, else `int8` for the `cpu` models on x86, else `float32`."""
+    """By default `bfloat16` where the hardware has it, else `int8` for the `cpu` models on x86, else `float32`. With
+    vLLM it may be `fp8`."""
+    reviewer: ModelServer | None = None
+    """A model server that reviews incidents, in place of the profile's model. It is sent their frames."""
     scorer: Scorer | None = None
     """`propositions` or `captions`, in place of the profile's."""
     tuning: Annotated[dict[str, Any], AfterValidator(_folders_from_home)] = Field({})
@@ -152,7 +150,7 @@ class Settings(Camera):
     """The video that is kept of each incident."""
     retention: Retention = Retention()
     """How long things are kept."""
-    public_url: Annotated[str, AfterValidator(_is_a_public_url)] | None = None
+    public_url: Annotated[str, AfterValidator(web_address)] | None = None
     """Where people open the console, for the links in alerts. The default is the console's own address."""
     notify: dict[TargetName, Notify] = Field({})
     """Phones, chats and mailboxes that get one message for each event, each under a name of your choice."""
@@ -210,10 +208,11 @@ class Settings(Camera):
         return self.overlaid(own.model_dump(include=set(Camera.model_fields), exclude_unset=True) if own else {})
 
     def resolved_profile(self) -> Profile:
-        """Also checks each camera against it, so that a mistake shows before any model loads."""
-        models = {"scoring": self.model, "precision": self.precision}
-        chosen = {"models": _given(models), **_given({"scorer": self.scorer})}
-        profile = load_profile(self.profile or _profile_for_hardware(), self.tuning, chosen)
+        """Whatever the hardware. It also checks each camera, so that a mistake shows before any model loads."""
+        models = _given({"scoring": self.model, "precision": self.precision, "device": self.device})
+        models |= {"smaller": None} if self.model else {}
+        chosen = {"models": models, **_given({"scorer": self.scorer})}
+        profile = load_profile(self.profile or "cpu", self.tuning, chosen, reviewer=self.reviewer)
         for camera in map(self.camera, ["", *self.cameras]):
             profile.check_rules(camera)
             known_baselines(profile.models.scoring, camera.calibration)
@@ -231,10 +230,10 @@ def load_settings(config: Path | None = None, **options: Any) -> Settings:
         variables = _spelled_as_in(values, EnvSettingsSource(_Environment)())
     except SettingsError as error:
         raise InputError(f"a KEENWATCH_ variable that holds several values must be JSON: {error}") from None
+    # Kubernetes sets NAME_PORT for each Service, so one that is named keenwatch would pass for a setting.
+    variables = {k: v for k, v in variables.items() if not (k.endswith("port") and str(v).startswith("tcp://"))}
     # A target in the file may leave its secret to a variable.
-    secrets = {
-        name: variables[name] for name in variables.keys() & values.keys() & {"notify", "webhooks", "mqtt", "tls"}
-    }
+    secrets = {name: variables[name] for name in variables.keys() & values.keys() & _WITH_SECRETS}
     validated(Settings, merged(values, secrets, remove=False), str(config))
     values = merged(values, variables, remove=False)
     return validated(Settings, merged(values, _given(options), remove=False), "settings")
@@ -262,12 +261,3 @@ def _spelled_as_in(file: dict[str, Any], variables: dict[str, Any]) -> dict[str,
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _profile_for_hardware() -> str:
-    if shutil.which("nvidia-smi"):  # Spares machines without a GPU the import of torch.
-        import torch
-
-        if torch.cuda.is_available() and torch.cuda.get_device_properties(0).total_memory >= _GPU_PROFILE_BYTES:
-            return "gpu"
-    return "cpu"

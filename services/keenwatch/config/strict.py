@@ -48,3 +48,9 @@ def matching(pattern: str, expected: str) -> AfterValidator:
         return secret
 
     return AfterValidator(check)
+
+
+def web_address(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+        raise ValueError("expected an http:// or https:// URL, with no password or query")
+    return url

@@ -13,8 +13,9 @@ from keenwatch.config.camera import Camera
 from keenwatch.coordinator.evidence_writer import EvidenceWriter
 from keenwatch.core.errors import NotFoundError, StoreError
 from keenwatch.core.findings import write_findings
-from keenwatch.core.incident import Finding, Stretch
+from keenwatch.core.incident import Finding, Stretch, Verdict
 from keenwatch.core.modes import Mode
+from keenwatch.core.telemetry.logs import log_failure
 from keenwatch.core.telemetry.tracing import Traces
 from keenwatch.stages.messages import NEARBY_S, Shot
 from keenwatch.store import incidents, log, pending_reviews
@@ -62,12 +63,12 @@ class LateReviews:
             if stills:
                 with Traces(stored.stream.name).new("review"):
                     async with asyncio.timeout(self._service.profile.review.timeout_s):
-                        finding = await self._find(stored, review, stills)
-                await self._announce(stored, finding, lease)
+                        finding, verdict = await self._find(stored, review, stills)
+                await self._announce(stored, finding, verdict, lease)
         except NotFoundError:  # It is past its retention.
             pass
-        except Exception:
-            logger.exception("A late review failed, and will be tried again")
+        except Exception as error:
+            log_failure(logger, error, "A late review failed, and will be tried again")
             return False
         self._store.journal.submit(pending_reviews.settle, review.incident_id, stretch.moment_s, lease=lease)
         return True
@@ -80,7 +81,9 @@ class LateReviews:
         snapshots = [(s.time_s, await self._store.evidence.read(s.address)) for s in stored.incident.snapshots]
         return sorted(Still(time_s, jpeg) for time_s, jpeg in snapshots if jpeg)
 
-    async def _find(self, stored: pb.StoredIncident, review: PendingReview, stills: Sequence[Still]) -> Finding:
+    async def _find(
+        self, stored: pb.StoredIncident, review: PendingReview, stills: Sequence[Still]
+    ) -> tuple[Finding, Verdict]:
         profile, camera = self._service.profile, Camera.model_validate_json(review.camera)
         explainer = Explainer(StreamSpec(stored.stream.name, Mode.FILE, profile, camera), self._service.stages)
         counts = (profile.review.tag_frames, profile.review.box_frames, profile.review.describe_frames)
@@ -88,10 +91,14 @@ class LateReviews:
         located = profile.review.box_frames
         shots[located] = await explainer.with_objects(shots[located], stored.incident.rule)
         tags = await explainer.tags(shots[profile.review.tag_frames], rule=stored.incident.rule, alarmed=True)
-        return await explainer.complete(Finding(review.stretch.start_s, review.stretch.end_s, tags), shots.__getitem__)
+        finding = Finding(review.stretch.start_s, review.stretch.end_s, tags)
+        verdict: Verdict = "described"
+        if stored.incident.verdict in (pb.Incident.VERDICT_UNREVIEWED, pb.Incident.VERDICT_DISMISSED):
+            verdict = await explainer.reviewers_verdict(shots[profile.review.tag_frames], tags, stored.incident.rule)
+        return finding if verdict == "dismissed" else await explainer.complete(finding, shots.__getitem__), verdict
 
-    async def _announce(self, stored: pb.StoredIncident, finding: Finding, lease: Lease) -> None:
-        reviewed = pb.Incident(id=stored.incident.id, verdict=pb.Incident.VERDICT_DESCRIBED)
+    async def _announce(self, stored: pb.StoredIncident, finding: Finding, verdict: Verdict, lease: Lease) -> None:
+        reviewed = pb.Incident(id=stored.incident.id, verdict=pb.Incident.Verdict.Value(f"VERDICT_{verdict.upper()}"))
         write_findings(reviewed, [finding])
         await self._evidence_writer.save_snapshots(reviewed, {})
         entry = log.new_update(stored.stream, incident={"change": pb.IncidentUpdate.CHANGE_REVIEWED})

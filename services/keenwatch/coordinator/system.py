@@ -15,6 +15,7 @@ from keenwatch.coordinator.fleet import Fleet
 from keenwatch.coordinator.late_reviews import LateReviews
 from keenwatch.coordinator.marks import MarkRelay
 from keenwatch.coordinator.member import Member
+from keenwatch.coordinator.reviewer_watch import ReviewerWatch
 from keenwatch.coordinator.session_host import SessionHost
 from keenwatch.coordinator.stage_health import StageHealth
 from keenwatch.core.errors import LimitError, StoreError
@@ -44,6 +45,8 @@ class System:
         self._host = SessionHost(settings, service, self.store, self._evidence_writer, marks, self.stage_health)
         self.fleet, self.calls = Fleet(self._host, self.member), Calls(self._host, self.member.id)
         self.targets = AlertTargets(settings, self.store, self._storage_fails)
+        reviewer = service.profile.models.reviewer
+        self._reviewer = ReviewerWatch(reviewer, self.store) if reviewer else None
         self.replicas: Callable[[], Awaitable[dict[str, int]]] = lambda: asyncio.sleep(0, {})
         """Running replicas by stage. A host that has any sets this."""
         self._watchers = 0
@@ -71,6 +74,7 @@ class System:
             member.share("late reviews", LateReviews(self.service, self.store, self._evidence_writer).run),
             member.share("retention", lambda _: self._keep_sweeping()),
             *(member.share(courier.name, courier.run) for courier in self.targets.couriers),
+            *([self._reviewer.run()] if self._reviewer else ()),
             *host_loops,
         ]
         self._tasks = [asyncio.create_task(loop) for loop in loops]
@@ -156,6 +160,8 @@ class System:
         status.parts.add(name="evidence", error=store.evidence.trouble.error, waiting=len(self._evidence_writer))
         for stage, trouble in self.stage_health.troubles.items():
             status.parts.add(name=stage, error=trouble.error)
+        if self._reviewer:
+            status.parts.add(name="reviewer", error=self._reviewer.trouble.error)
         for courier in self.targets.couriers:
             status.parts.add(name=courier.name, error=courier.trouble.error)
         return status

@@ -21,7 +21,11 @@ class CursorError(InputError):
     """The log cannot go on from that cursor without missing updates."""
 
 
-class StoreError(InputError):
+class UnavailableError(InputError):
+    """A model, or something else that the server needs, cannot be used for now. The request itself was sound."""
+
+
+class StoreError(UnavailableError):
     """The database or the evidence folder cannot be used for now."""
 
 

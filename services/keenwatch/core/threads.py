@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,6 +19,18 @@ async def in_thread(work: Callable[[], T]) -> T:
         raise
 
 
-async def each_in_thread(items: Iterator[T]) -> AsyncIterator[T]:
-    while (item := await in_thread(partial(next, items, None))) is not None:
-        yield item
+async def each_in_thread(items: Iterator[T], at_once: int = 1) -> AsyncIterator[T]:
+    """Each visit to a thread has a cost, so items that never wait for input can be taken several `at_once`."""
+    while True:
+        taken: list[T] = []
+        failure = None
+        try:
+            await in_thread(partial(taken.extend, islice(items, at_once)))
+        except Exception as error:
+            failure = error
+        for item in taken:
+            yield item
+        if failure:
+            raise failure
+        if len(taken) < at_once:
+            return

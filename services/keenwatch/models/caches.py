@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from transformers import Cache
 
 
@@ -16,6 +17,18 @@ def join_rows(caches: Sequence[Cache]) -> Cache:
 
 def take_row(cache: Cache, row: int) -> Cache:
     return _rebuilt([cache], lambda tensors: tensors[0][row : row + 1])
+
+
+def padded(cache: Cache, tokens: int) -> Cache:
+    """With that many empty keys and values in front, or with a negative count, that many fewer."""
+    if not tokens:
+        return cache
+    result = _rebuilt([cache], lambda tensors: tensors[0])
+    for layer in map(vars, result.layers):
+        for name in ("keys", "values"):
+            if layer.get(name) is not None:
+                layer[name] = pad(layer[name], (0, 0, tokens, 0))
+    return result
 
 
 def _rebuilt(caches: Sequence[Cache], combine: Callable[[list[Tensor]], Tensor]) -> Cache:

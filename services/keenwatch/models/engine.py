@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,8 @@ class ModelInfo:
     """How the model writes boxes: "pixels" of the resized image, "thousandths", or None when it cannot ground."""
     cell_pixels: int
     """The side of an embedding's grid cell in the resized image."""
+    writes_well: bool = True
+    """Whether it can list tags and describe an event. A small model loops and invents."""
 
 
 class Prefix(Protocol):
@@ -58,6 +60,13 @@ class Engine(Protocol):
     def prefix(self, images: Sequence[Embedding], priority: Priority) -> Prefix: ...
 
     async def generate(self, prompts: Sequence[Prompt], priority: Priority) -> list[str]: ...
+
+
+@runtime_checkable
+class CheckedEngine(Protocol):
+    """One whose `info` is known only once its model has been tried."""
+
+    async def checked(self) -> ModelInfo: ...
 
 
 class Matched(NamedTuple):

@@ -41,6 +41,7 @@ class Family:
     loader: Any = AutoModelForCausalLM
     box_units: str | None = None
     cell_pixels = 0
+    is_small = False
 
     def __init__(self, name: str, model: Any) -> None:
         self.device: torch.device = model.device
@@ -68,11 +69,8 @@ class Family:
             self.tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False, enable_thinking=False)
         )
 
-    def encode(self, picture: NDArray[np.uint8]) -> Embedding:
-        raise InputError("this model reads text only; name a vision-language model")
-
     def encode_all(self, pictures: Sequence[NDArray[np.uint8]]) -> list[Embedding]:
-        return [self.encode(picture) for picture in pictures]
+        raise InputError("this model reads text only; name a vision-language model")
 
     def opening(self, images: Sequence[Embedding]) -> Span:
         """Everything before the text: the template's start and the images."""
@@ -96,6 +94,10 @@ class Family:
 
     def language_inputs(self, embeds: Tensor) -> dict[str, Any]:
         return {"inputs_embeds": embeds}
+
+    @property
+    def is_recurrent(self) -> bool:
+        return "linear_attention" in (getattr(self.config, "layer_types", None) or ())
 
     @property
     def plain_attention(self) -> bool:

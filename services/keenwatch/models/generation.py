@@ -33,7 +33,8 @@ class Reply:
         self._tokens: list[int] = []
         self._constraint = schemas.constraint(prompt.json_schema) if prompt.json_schema else None
         # Small models loop under greedy decoding. A schema needs no such help, and its digits must be free to repeat.
-        self._processors = LogitsProcessorList([RepetitionPenaltyLogitsProcessor(1.1), NoRepeatNGramLogitsProcessor(4)])
+        against_loops = [RepetitionPenaltyLogitsProcessor(1.1), NoRepeatNGramLogitsProcessor(4)]
+        self._processors = LogitsProcessorList(against_loops if family.is_small else [])
         self.done = False
 
     @property

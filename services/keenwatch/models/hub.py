@@ -1,27 +1,57 @@
 """Find a model's files. The hub is contacted only when they are not on this machine yet."""
 
 import json
-from contextlib import suppress
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import constants, hf_hub_download, snapshot_download
+from huggingface_hub.errors import DryRunError
 
 from keenwatch.core.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 _FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 _OTHER_FORMATS = ["onnx/*", "original/*"]
 
 
 def fetch(name: str) -> Path:
+    if folder := found_here(name):
+        return folder
+    with _downloading(name):
+        files = snapshot_download(name, allow_patterns=_FILES, ignore_patterns=_OTHER_FORMATS, dry_run=True)
+        size = sum(file.file_size or 0 for file in files if file.will_download)
+        (cache := Path(constants.HF_HUB_CACHE)).mkdir(parents=True, exist_ok=True)
+        if size > (room := shutil.disk_usage(cache).free):
+            raise InputError(f"the model {name} is {size / 1e9:.1f} GB, and {cache} has room for {room / 1e9:.1f} GB")
+        logger.warning("Downloading %s: %.1f GB, into %s", name, size / 1e9, cache)
+        return _snapshot(name, local_files_only=False)
+
+
+def found_here(name: str) -> Path | None:
     if Path(name).is_dir():
         return Path(name)
     with suppress(OSError, ValueError):
         if _has_weights(folder := _snapshot(name, local_files_only=True)) and _has_processors(folder):
             return folder
+    return None
+
+
+def fetch_config(name: str) -> Path:
+    """A folder that holds at least the model's config.json."""
+    with _downloading(name):
+        return found_here(name) or Path(hf_hub_download(name, "config.json")).parent
+
+
+@contextmanager
+def _downloading(name: str) -> Iterator[None]:
     try:
-        return _snapshot(name, local_files_only=False)
+        yield
     except (OSError, ValueError) as error:
-        reason = str(error).splitlines()[0]
+        reason = str((isinstance(error, DryRunError) and error.__cause__) or error).strip().splitlines()[0]
         raise InputError(f"the model {name} is not a folder and cannot be downloaded: {reason}") from error
 
 

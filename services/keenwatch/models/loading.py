@@ -1,8 +1,10 @@
-"""Load a model by hub name or folder onto the best device, in the best precision for it."""
+"""Load a model by hub name or folder onto its device, in the best precision for that."""
 
+import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from importlib import import_module
+from typing import Any
 
 import torch
 import transformers
@@ -10,20 +12,25 @@ from safetensors import SafetensorError
 
 from keenwatch.core.errors import InputError
 from keenwatch.core.precision import Precision
+from keenwatch.models.cards import probe_here
 from keenwatch.models.detector import TransformersDetector
 from keenwatch.models.engine import Detector, Engine, Matcher, ModelInfo, Part
 from keenwatch.models.family import Family
-from keenwatch.models.hub import fetch
+from keenwatch.models.hub import fetch, fetch_config
 from keenwatch.models.int8 import RoughPrefill, quantize
 from keenwatch.models.memory import explain_exhaustion, require_room
+from keenwatch.models.placement import ON_THE_CPU, Seat, Seats, place
 from keenwatch.models.qwen import Qwen, Qwen3Vl, Qwen25Vl
 from keenwatch.models.scheduler import SHARED
 from keenwatch.models.siglip import Siglip
+from keenwatch.models.sizes import ModelSize, engine_loads, precision_on
 from keenwatch.models.smolvlm import SmolVlm
 from keenwatch.models.transformers_engine import TransformersEngine
 from keenwatch.models.turns import turn_on_the_cores
 from keenwatch.models.vllm_engine import VllmEngine
 from keenwatch.models.xclip import XClip
+
+logger = logging.getLogger(__name__)
 
 # Text models are listed too: others scale or cap their logits, which reading rows of the head would silently miss.
 _FAMILIES: dict[str, type[Family]] = {
@@ -40,24 +47,52 @@ def load_engine(
     precision: Precision = "auto",
     parts: Collection[Part] = ("vision", "language"),
     *,
-    engine: Literal["transformers", "vllm"] = "transformers",
+    engine: str = "transformers",
     tensor_parallel: int = 1,
     vllm_options: Mapping[str, Any] | None = None,
+    seats: Seats | None = None,
 ) -> Engine:
-    """Only `parts` stay in memory. `engine` runs the language part; the vision tower always runs in transformers."""
-    if engine == "transformers" and tensor_parallel != 1:
-        raise InputError("tensor parallelism needs the vllm engine")
-    if engine == "transformers" or "language" not in parts:
-        return _load_transformers(name, precision, parts)
-    encoder = _load_transformers(name, precision, [part for part in parts if part != "language"])
-    return VllmEngine(encoder, str(fetch(name)), tensor_parallel, vllm_options or {})
+    """Only `parts` stay in memory. `engine` runs the language part; the vision tower always runs in transformers.
+
+    A part with no seat runs on the CPU. Without `seats`, the model has the usable cards to itself.
+    """
+    if engine != "vllm" and (tensor_parallel != 1 or precision == "fp8"):
+        raise InputError(f"{'fp8' if precision == 'fp8' else 'tensor parallelism'} needs the vllm engine")
+    if seats is None:
+        cards = probe_here().cards
+        loads = engine_loads(name, size_of(name), parts, cards, precision, engine, tensor_parallel) if cards else []
+        seats = place(loads, cards)
+    own = {part: seats.get((name, part), ON_THE_CPU) for part in parts}
+    if engine != "vllm" or "language" not in parts:
+        return _load_transformers(name, precision, own, own)
+    encoder = _load_transformers(name, precision, [part for part in parts if part != "language"], own)
+    options = {"quantization": "fp8"} if precision == "fp8" else {}
+    return VllmEngine(encoder, str(fetch(name)), tensor_parallel, {**options, **(vllm_options or {})}, own["language"])
+
+
+def size_of(name: str) -> ModelSize:
+    """It downloads no weights."""
+    folder = str(fetch_config(name))
+    with _loading(name), torch.device("meta"):
+        kind = _FAMILIES[_model_type(name, folder)]
+        return ModelSize.of(kind.loader.from_config(transformers.AutoConfig.from_pretrained(folder)))
+
+
+def require_host_room(name: str, precision: Precision, parts: Collection[Part]) -> None:
+    size, precision = size_of(name), _choose_precision(precision, ON_THE_CPU, has_int8=False)
+    require_room(name, sum(size.weight_bytes(part, precision) for part in parts))
 
 
 def load_matcher(
-    name: str, phrases: Sequence[str], precision: Precision = "auto", *, sees_motion: bool = False
+    name: str,
+    phrases: Sequence[str],
+    precision: Precision = "auto",
+    *,
+    sees_motion: bool = False,
+    seat: Seat = ON_THE_CPU,
 ) -> Matcher:
-    device, folder = _claim_device(), fetch(name)
-    precision = _choose_precision(precision, device, has_int8=True)
+    device, folder = _claim_device(seat), fetch(name)
+    precision = _choose_precision(precision, seat, has_int8=True)
     with _loading(name):
         model_type = transformers.PreTrainedConfig.get_config_dict(folder)[0].get("model_type")
         if sees_motion and model_type != "xclip":
@@ -72,12 +107,12 @@ def load_matcher(
     return matcher
 
 
-def load_detector(name: str, pixels: int | None = None, precision: Precision = "auto") -> Detector:
-    device, folder = _claim_device(), fetch(name)
+def load_detector(
+    name: str, pixels: int | None = None, precision: Precision = "auto", seat: Seat = ON_THE_CPU
+) -> Detector:
+    device, folder = _claim_device(seat), fetch(name)
     with _loading(name):
-        return TransformersDetector(
-            folder, pixels, device, _dtype(_choose_precision(precision, device, has_int8=False))
-        )
+        return TransformersDetector(folder, pixels, device, _dtype(_choose_precision(precision, seat, has_int8=False)))
 
 
 @contextmanager
@@ -90,26 +125,41 @@ def _loading(name: str) -> Iterator[None]:
         raise InputError(f"cannot load the model {name}: {str(error).strip().splitlines()[0]}") from error
 
 
-def _load_transformers(name: str, precision: Precision, parts: Collection[Part]) -> TransformersEngine:
-    device, folder = _claim_device(), str(fetch(name))
+def _load_transformers(
+    name: str, precision: Precision, parts: Collection[Part], seats: Mapping[Part, Seat]
+) -> TransformersEngine:
+    seat = seats.get("language") or seats["vision"]
+    if not seat.cards:
+        require_host_room(name, precision, parts)
+    device, folder = _claim_device(seat), str(fetch(name))
     with _loading(name):
         model_type = _model_type(name, folder)
         kind = _FAMILIES[model_type]
-        precision = _choose_precision(precision, device, has_int8=kind is SmolVlm)
-        dtype = _dtype(precision)
-        with torch.device("meta"):
-            outline = kind.loader.from_config(transformers.AutoConfig.from_pretrained(folder), dtype=dtype)
-        require_room(name, _weight_bytes(outline, parts), device)
+        precision = _choose_precision(precision, seat, has_int8=kind is SmolVlm)
         # Weights stored in this precision are mapped, not read, so the parts that are dropped cost nothing.
-        model = kind.loader.from_pretrained(folder, dtype=dtype, trust_remote_code=False)
+        model = kind.loader.from_pretrained(folder, dtype=_dtype(precision), trust_remote_code=False)
         family = kind(folder, model.eval().requires_grad_(False))
     _place(family, parts, device)
     if precision == "int8" and family.vision:
         quantize(family.vision["tower"])
     if precision == "int8" and family.language:
         family.long_prefill = RoughPrefill(family.language)
-    info = ModelInfo(name, model_type, device.type, precision, family.box_units, family.cell_pixels)
-    return TransformersEngine(family, info, across_streams=device.type == "cuda")
+    if seat.cards and family.language and family.is_recurrent and (reason := why_no_fast_kernels()):
+        logger.warning("%s will be several times slower than it could be, because %s", name, reason)
+    info = ModelInfo(
+        name, model_type, device.type, precision, family.box_units, family.cell_pixels, not family.is_small
+    )
+    working_bytes = {part: seat.working_bytes for part, seat in seats.items() if seat.cards}
+    return TransformersEngine(family, info, across_streams=bool(seat.cards), working_bytes=working_bytes)
+
+
+def why_no_fast_kernels() -> str:
+    """transformers looks for these itself, and without them runs linear attention as a loop in float32."""
+    try:
+        import_module("fla.ops.gated_delta_rule")
+    except Exception as error:  # Triton has errors of its own.
+        return f"the kernels of fla-core cannot be loaded: {error}"
+    return ""
 
 
 def _model_type(name: str, folder: str) -> str:
@@ -120,11 +170,6 @@ def _model_type(name: str, folder: str) -> str:
         reason = "needs code of its own, which is never run" if "auto_map" in config else "is not supported"
         raise InputError(f"the model {name} ({model_type}) {reason}; the supported types are {', '.join(_FAMILIES)}")
     return str(model_type)
-
-
-def _weight_bytes(model: Any, parts: Collection[Part]) -> int:
-    language = {id(p) for module in (model.get_decoder(), model.get_output_embeddings()) for p in module.parameters()}
-    return sum(p.nbytes for p in model.parameters() if ("language" if id(p) in language else "vision") in parts)
 
 
 @explain_exhaustion()
@@ -138,9 +183,9 @@ def _place(family: Family, parts: Collection[Part], device: torch.device) -> Non
     family.device = device
 
 
-def _claim_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
+def _claim_device(seat: Seat) -> torch.device:
+    if seat.cards:
+        return torch.device("cuda", seat.cards[0].index)
     SHARED.turn = turn_on_the_cores
     return torch.device("cpu")
 
@@ -149,14 +194,14 @@ def _dtype(precision: Precision) -> torch.dtype:
     return torch.bfloat16 if precision == "bfloat16" else torch.float32
 
 
-def _choose_precision(asked: Precision, device: torch.device, *, has_int8: bool) -> Precision:
-    has_int8 = has_int8 and device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
+def _choose_precision(asked: Precision, seat: Seat, *, has_int8: bool) -> Precision:
+    """For what transformers runs."""
+    asked = "auto" if asked == "fp8" else asked
+    if seat.cards:
+        return precision_on(seat.cards, asked)
+    capabilities = torch.cpu.get_capabilities()
+    has_int8 = has_int8 and bool(capabilities.get("avx2"))
     if asked == "auto":
-        return "bfloat16" if _has_fast_bfloat16(device) else "int8" if has_int8 else "float32"
+        has_bfloat16 = any(capabilities.get(flag) for flag in ("avx512_bf16", "amx_bf16", "bf16"))
+        return "bfloat16" if has_bfloat16 else "int8" if has_int8 else "float32"
     return "float32" if asked == "int8" and not has_int8 else asked
-
-
-def _has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16", "bf16"))

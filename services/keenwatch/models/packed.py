@@ -48,8 +48,6 @@ class PackedContext:
             self._hidden.update(enumerate(hidden[0], past))
         return torch.stack([self._hidden[line[-1]] for line in lines])
 
-    extend = read
-
     def _plant(self, openings: Sequence[tuple[Embedding, ...]]) -> list[Span]:
         spans = []
         for images in openings:

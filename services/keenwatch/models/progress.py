@@ -12,14 +12,14 @@ class Progress:
     """Of one kind of work. One thread does the work, and any may look."""
 
     def __init__(self) -> None:
-        self._under_way = 0
+        self.under_way = 0
         self._begun_s = -math.inf
         self._layer_hook: Any = None
         self.advanced_s = -math.inf
 
     @property
     def is_busy(self) -> bool:
-        return self._under_way > 0
+        return self.under_way > 0
 
     @property
     def stalled_s(self) -> float:
@@ -30,11 +30,11 @@ class Progress:
     def working(self) -> Iterator[None]:
         if not self.is_busy:
             self._begun_s = time.monotonic()
-        self._under_way += 1
+        self.under_way += 1
         try:
             yield
         finally:
-            self._under_way -= 1
+            self.under_way -= 1
 
     def advance(self) -> None:
         self.advanced_s = time.monotonic()
@@ -54,3 +54,5 @@ class Progress:
 
 CALLS = Progress()
 """The calls that this process is answering. An engine with a queue of its own advances it with each token."""
+BORROWING = Progress()
+"""Its calls to other stages and to a model server. While it only waits for those, any fault is theirs."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate, pad
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
+from keenwatch.core.methods.grounding import aligned
 from keenwatch.models.engine import Embedding
 from keenwatch.models.family import Family, Span
 
@@ -30,9 +31,6 @@ class Qwen(Family):
         turn = [{"role": "user", "content": [*[{"type": "image"}] * images, {"type": "text", "text": text}]}]
         return str(self._processor.apply_chat_template(turn, add_generation_prompt=True, enable_thinking=False))
 
-    def encode(self, picture: NDArray[np.uint8]) -> Embedding:
-        return self.encode_all([picture])[0]
-
     def encode_all(self, pictures: Sequence[NDArray[np.uint8]]) -> list[Embedding]:
         # The processor's own resizing would enlarge a small picture to a minimum area.
         inputs = self._processor.image_processor(
@@ -49,7 +47,7 @@ class Qwen(Family):
         return [self.to_embedding(part.clone(), rows, columns) for part, (rows, columns) in parts]
 
     def _aligned(self, picture: NDArray[np.uint8]) -> Tensor:
-        size = [max(1, round(side / self.cell_pixels)) * self.cell_pixels for side in picture.shape[:2]]
+        size = [aligned(side, self.cell_pixels) for side in picture.shape[:2]]
         pixels = torch.from_numpy(picture.copy()).permute(2, 0, 1)
         return interpolate(pixels[None], size, mode="bicubic", antialias=True)[0]
 

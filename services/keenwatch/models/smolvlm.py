@@ -15,6 +15,7 @@ from keenwatch.models.family import Family, Span
 
 class SmolVlm(Family):
     loader = AutoModelForImageTextToText
+    is_small = True
 
     def __init__(self, name: str, model: Any) -> None:
         super().__init__(name, model)
@@ -29,14 +30,17 @@ class SmolVlm(Family):
         image, fence = self._processor.image_token, self._processor.fake_image_token
         return str(rendered.replace(image, f"{fence}{self._processor.global_image_token}{image}{fence}"))
 
-    def encode(self, picture: NDArray[np.uint8]) -> Embedding:
+    def encode_all(self, pictures: Sequence[NDArray[np.uint8]]) -> list[Embedding]:
         pixels = self._processor.image_processor(
-            [[picture.copy()]], do_image_splitting=False, input_data_format="channels_last", return_tensors="pt"
+            [[picture.copy() for picture in pictures]],
+            do_image_splitting=False,
+            input_data_format="channels_last",
+            return_tensors="pt",
         )["pixel_values"][0]
         patches = self.vision["tower"](pixels.to(self.device, self.dtype)).last_hidden_state
-        tokens = self.vision["connector"](patches)[0]
-        side = math.isqrt(len(tokens))
-        return self.to_embedding(tokens, side, side)
+        batch = self.vision["connector"](patches)
+        side = math.isqrt(batch.shape[1])
+        return [self.to_embedding(tokens.clone(), side, side) for tokens in batch]
 
     def opening(self, images: Sequence[Embedding]) -> Span:
         tokens, remaining = self.chat.opening(len(images)), iter(images)

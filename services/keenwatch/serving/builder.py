@@ -16,7 +16,7 @@ from keenwatch.serving.proxy import check_proxies
 from keenwatch.stages.building import loader
 
 # Serve logs a config's `args`, and its proxies never see them.
-_NOT_IN_ARGS = {"token", "host", "tls", "database", "evidence", "cameras", "notify", "webhooks", "mqtt"}
+_NOT_IN_ARGS = {"token", "host", "tls", "database", "evidence", "cameras", "notify", "webhooks", "mqtt", "reviewer"}
 
 
 def build(args: dict[str, Any]) -> serve.Application:

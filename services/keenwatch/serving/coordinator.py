@@ -19,6 +19,7 @@ from keenwatch.coordinator.data_folder import prepare_uploads
 from keenwatch.coordinator.system import System
 from keenwatch.core.telemetry import tracing
 from keenwatch.core.telemetry.logs import log_to_stderr
+from keenwatch.serving.environment import settle_garbage_collection
 from keenwatch.serving.hooks import before_draining
 from keenwatch.serving.hosts import Handle
 from keenwatch.serving.plan import Plan
@@ -36,8 +37,8 @@ from keenwatch.stages.reasoner import Reasoner
 class Coordinator(Servicer):
     async def __init__(  # type: ignore[misc]  # Serve awaits it, on the loop that will take the calls.
         self,
-        settings: Settings,
         plan: Plan,
+        settings: Settings,
         encoder: Handle,
         reasoner: Handle,
         localizer: Handle,
@@ -60,6 +61,7 @@ class Coordinator(Servicer):
         stand_ins = {name.title(): cast(StandIn, stage) for name, stage in vars(stages).items()}
         await self._system.start(StageWatch(settings, stand_ins, self._system.stage_health).run(application))
         before_draining(self._system.hand_over)
+        settle_garbage_collection()
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return console(self._settings, self._system)

@@ -11,6 +11,7 @@ from keenwatch.serving.coordinator import Coordinator
 from keenwatch.serving.hosts import DescriberHost, EncoderHost, LocalizerHost, ReasonerHost
 from keenwatch.serving.placement import coordinator_labels, coordinator_spread
 from keenwatch.serving.plan import Plan
+from keenwatch.serving.reservations import reserved_gpus
 from keenwatch.serving.scaling import scaling
 
 # Calls queue inside a replica, where scoring goes first. In Serve's own queue it would wait behind reviews.
@@ -18,22 +19,19 @@ _ONGOING_CALLS = 1024
 
 
 def application(settings: Settings, plan: Plan) -> serve.Application:
-    """By default the replicas that hold a model share one GPU, if the cluster has any."""
-    models, gpus = plan.profile.models, ray.cluster_resources().get("GPU", 0)
-    own = {"Localizer": models.localizer, "Describer": models.describer}
-    holders = ["Encoder", "Reasoner", *(name for name, model in own.items() if model not in (None, models.scoring))]
+    cluster_gpus = ray.cluster_resources().get("GPU", 0)
+    gpus = reserved_gpus(plan.profile, settings.replicas, cluster_gpus) if plan.seats is None else {}
 
     def bind(name: str, host: type, *arguments: object) -> Any:
         replicas: Replicas = getattr(settings.replicas, name.lower())
         is_coordinator = name == "Coordinator"
-        share = min(gpus, 1) / len(holders) / replicas.most if name in holders else 0
         deployment: Any = serve.deployment(host).options(
             name=name,
             **scaling(replicas, by_streams=is_coordinator),
             max_ongoing_requests=_ONGOING_CALLS + settings.max_streams + settings.max_watchers,
             ray_actor_options={
                 "num_cpus": replicas.cpus,
-                "num_gpus": share if replicas.gpus is None else replicas.gpus,
+                "num_gpus": gpus.get(name, 0),
                 "label_selector": coordinator_labels(settings) if is_coordinator else {},
             },
             **(coordinator_spread(replicas) if is_coordinator else {}),
@@ -45,12 +43,13 @@ def application(settings: Settings, plan: Plan) -> serve.Application:
             graceful_shutdown_timeout_s=5 if is_coordinator else 20,
             graceful_shutdown_wait_loop_s=0.1,
         )
-        return deployment.bind(*arguments)
+        return deployment.bind(plan.reserving(name, gpus.get(name, 0)), *arguments)
 
-    encoder, reasoner = bind("Encoder", EncoderHost, plan), bind("Reasoner", ReasonerHost, plan)
-    localizer = bind("Localizer", LocalizerHost, plan, encoder, reasoner)
-    describer = bind("Describer", DescriberHost, plan, encoder, reasoner)
+    encoder = bind("Encoder", EncoderHost)
+    reasoner = bind("Reasoner", ReasonerHost, encoder)
+    localizer = bind("Localizer", LocalizerHost, reasoner)
+    describer = bind("Describer", DescriberHost, reasoner)
     app: serve.Application = bind(
-        "Coordinator", serve.ingress()(Coordinator), settings, plan, encoder, reasoner, localizer, describer
+        "Coordinator", serve.ingress()(Coordinator), settings, encoder, reasoner, localizer, describer
     )
     return app

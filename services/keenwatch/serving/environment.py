@@ -1,5 +1,6 @@
 """The variables that Ray's processes must be started with, since they read them on import."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -34,6 +35,9 @@ EMBEDDED = {
 }
 """Nobody reads an embedded Ray's own statistics, and gathering them takes a core away from the model."""
 
+SEATED = {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}
+"""Replicas that reserve no GPU still see them all, and take those that the plan gives them."""
+
 
 def tracing_variables() -> dict[str, str]:
     """To hand on to a cluster. Headers hold keys, and Ray would log them."""
@@ -56,3 +60,10 @@ def tune_node(home: Path) -> None:
     }
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
+
+
+def settle_garbage_collection() -> None:
+    """Once a replica has loaded. A full collection would otherwise walk all its modules while every stream waits."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(10_000)

@@ -25,28 +25,29 @@ class EncoderHost(StageHost):
 
 
 class ReasonerHost(StageHost):
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, encoder: Handle) -> None:
         plan.enter()
         vitals = Vitals(plan.stuck_s)
-        super().__init__(build_reasoner(plan.profile.models, vitals.loader(plan, "language")), vitals)
+        load = vitals.loader(plan, "language")
+        super().__init__(build_reasoner(plan.profile, load, remote(Encoder, encoder)), vitals)
 
 
 class LocalizerHost(StageHost):
-    def __init__(self, plan: Plan, encoder: Handle, reasoner: Handle) -> None:
+    def __init__(self, plan: Plan, reasoner: Handle) -> None:
         plan.enter()
         vitals = Vitals(plan.stuck_s)
-        model = _model(plan.profile.models.localizer, plan, vitals, encoder, reasoner)
+        model = _model(plan.profile.models.localizer, plan, vitals, reasoner)
         super().__init__(Localizer(plan.profile, model, plan.loader().detector), vitals)
 
 
 class DescriberHost(StageHost):
-    def __init__(self, plan: Plan, encoder: Handle, reasoner: Handle) -> None:
+    def __init__(self, plan: Plan, reasoner: Handle) -> None:
         plan.enter()
         vitals = Vitals(plan.stuck_s)
-        model = _model(plan.profile.models.describer, plan, vitals, encoder, reasoner)
+        model = _model(plan.profile.models.describer, plan, vitals, reasoner)
         super().__init__(Describer(plan.profile, model), vitals)
 
 
-def _model(name: str | None, plan: Plan, vitals: Vitals, encoder: Handle, reasoner: Handle) -> ModelAccess:
+def _model(name: str | None, plan: Plan, vitals: Vitals, reasoner: Handle) -> ModelAccess:
     load = vitals.loader(plan, "vision", "language")
-    return build_model_access(name, plan.profile.models, load, remote(Encoder, encoder), remote(Reasoner, reasoner))
+    return build_model_access(name, plan.profile, load, remote(Reasoner, reasoner))

@@ -14,14 +14,14 @@ from keenwatch.core.errors import InputError
 from keenwatch.core.isolation import LOOPBACK, isolate_ray, keep_ray_token
 from keenwatch.delivery.notify.sender import check_addresses
 from keenwatch.models.hub import fetch
-from keenwatch.serving.environment import EMBEDDED, SERVE, tracing_variables, tune_node
+from keenwatch.serving.environment import EMBEDDED, SEATED, SERVE, tracing_variables, tune_node
 from keenwatch.serving.plan import Loaders, Plan
 from keenwatch.serving.ports import PublicPorts
 from keenwatch.serving.ray_folder import ray_folder
 from keenwatch.stages.building import loader
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
-_OBJECT_STORE_BYTES = 512 * 2**20  # Only messages from the proxy pass through it; stage calls go over gRPC.
+_OBJECT_STORE_BYTES = 512 * 2**20  # Messages from the proxy and embeddings pass through it, and none stays.
 _LOGS = {"log_level": "WARNING", "enable_access_log": False}
 
 
@@ -29,7 +29,7 @@ _LOGS = {"log_level": "WARNING", "enable_access_log": False}
 def running(settings: Settings, loaders: Loaders = loader) -> Iterator[pb.GetInfoResponse]:
     """The system answers inside this context, and none of its processes outlives it."""
     check_addresses(settings)
-    plan, ports = Plan.of(settings, loaders), PublicPorts.of(settings)
+    plan, ports = Plan.of(settings, loaders, is_embedded=not settings.ray_address), PublicPorts.of(settings)
     variables = SERVE | ports.variables
     with prepared(settings), ray_folder() as home:
         if settings.ray_address:
@@ -41,7 +41,7 @@ def running(settings: Settings, loaders: Loaders = loader) -> Iterator[pb.GetInf
             detectors = {plan.profile.rules.detector.model for rule in rules if rule.object}
             for name in (*plan.profile.model_names, *detectors):
                 fetch(name)  # Here, so that a failure is one line and the replicas find the files.
-            cluster = _embedded(home, variables)
+            cluster = _embedded(home, variables | (SEATED if plan.seats else {}))
         with cluster, _deployed(settings, plan, ports) as info:
             yield info
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import grpc
 import ray
-from ray.exceptions import RayActorError
+from ray.exceptions import ObjectLostError, RayActorError
 from ray.serve.exceptions import DeploymentUnavailableError
 
 logger = logging.getLogger(__name__)
 
-DEATHS = (RayActorError, DeploymentUnavailableError, grpc.aio.AioRpcError)
+DEATHS = (RayActorError, ObjectLostError, DeploymentUnavailableError, grpc.aio.AioRpcError)
 _WAITS_S = (0, 0.5, 2, 8)  # Few, because the call may itself be what kills replicas.
 _SILENCE_S = 5
 

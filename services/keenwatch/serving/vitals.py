@@ -14,15 +14,12 @@ import numpy as np
 from keenwatch.core.priorities import Priority
 from keenwatch.core.questions import Question
 from keenwatch.models.engine import Engine, Part
-from keenwatch.models.progress import CALLS, Progress
+from keenwatch.models.progress import BORROWING, CALLS
 from keenwatch.models.scheduler import SHARED
 from keenwatch.serving.plan import Plan
 from keenwatch.stages.building import Loader
 
 logger = logging.getLogger(__name__)
-
-BORROWING = Progress()
-"""This process's calls to other stages. While it waits for one, any fault is that stage's."""
 
 _LOOKS_A_LIMIT = 15
 _COMPILING_S = 180.0  # A GPU's kernels are compiled on first use, which looks like a hang.
@@ -94,7 +91,8 @@ class Vitals:
                 if stalled_s > every_s:
                     SHARED.steps.count_the_next_layer()
             else:
-                if SHARED.has_waiting or BORROWING.is_busy:  # For the cores or a model, which another one holds.
+                # For the cores or a model, which another one holds.
+                if SHARED.has_waiting or BORROWING.under_way >= max(1, CALLS.under_way):
                     CALLS.advance()
                 CALLS.advanced_s = max(CALLS.advanced_s, SHARED.steps.advanced_s)
                 stalled_s = CALLS.stalled_s

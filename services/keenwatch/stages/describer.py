@@ -1,4 +1,4 @@
-"""The Describer: captions, tags and descriptions."""
+"""The Describer: captions, tags, descriptions and a reviewer's second look."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,13 +7,13 @@ import numpy as np
 
 from keenwatch.config.calibrations import baseline_key, known_baselines
 from keenwatch.config.profile import Profile
-from keenwatch.config.prompts import sentences
+from keenwatch.config.prompts import Proposition, sentences
 from keenwatch.core.methods.tags import parse_tags
 from keenwatch.core.methods.wording import subject_of
 from keenwatch.core.priorities import Priority
-from keenwatch.models.engine import Prompt
-from keenwatch.stages.messages import ShowRequest
+from keenwatch.stages.messages import GenerateRequest, ShowRequest
 from keenwatch.stages.model_access import ModelAccess
+from keenwatch.stages.parcel import parcels
 from keenwatch.stages.reasoner import raw_margins
 
 _TAG_TOKENS = 96
@@ -26,7 +26,10 @@ class Describer:
         self._profile = profile
         self._prompts = profile.prompts
         self._model = model
-        self._baselines = known_baselines(profile.models.describer or profile.models.scoring)
+        models = profile.models
+        self._baselines = known_baselines(
+            models.reviewer.model if models.reviewer else models.describer or models.scoring
+        )
 
     async def caption(self, requests: Sequence[ShowRequest]) -> list[str]:
         answers = await self._generate(requests, lambda _: self._prompts.caption, self._profile.captions.max_tokens)
@@ -55,9 +58,21 @@ class Describer:
 
         return [*map(parse_tags, await self._generate(requests, prompt, _TAG_TOKENS))]
 
+    async def judge(self, requests: Sequence[ShowRequest]) -> list[float]:
+        """A second look's raw margin. A small model's says more of the scene than of the event, so it gives 0."""
+        return [0.0 if await self._is_small() else await self._judge(request) for request in requests]
+
+    async def _judge(self, request: ShowRequest) -> float:
+        prompts, pictures = self._prompts, [shot.picture for shot in request.shots]
+        if request.rule:
+            asked = prompts.questions(self._profile.question_of(request.rule), prompts.preamble(request.context))
+        else:
+            preamble = prompts.preamble(request.context, request.site_prior, request.tags)
+            asked = prompts.questions(Proposition(question=prompts.second_look), preamble)
+        return (await raw_margins(self._model.reasoner, pictures, {"": asked}, Priority.REVIEW))[""]
+
     async def _is_small(self) -> bool:
-        """A model that cannot write boxes cannot write a list of tags either: it loops and invents."""
-        return (await self._model.info()).box_units is None
+        return not (await self._model.info()).writes_well
 
     async def _generate(
         self, requests: Sequence[ShowRequest], prompt: Callable[[ShowRequest], str], max_tokens: int, lead: str = ""
@@ -65,7 +80,7 @@ class Describer:
         prompts = []
         for request in requests:
             text = sentences(self._prompts.preamble(request.context), prompt(request))
-            prompts.append(Prompt(await self._model.embed(request.shots), text, max_tokens, lead))
+            prompts.append(GenerateRequest(parcels(shot.picture for shot in request.shots), text, max_tokens, lead))
         return await self._model.reasoner.generate(prompts)
 
     async def _tags_from_vocabulary(self, request: ShowRequest) -> tuple[str, ...]:
@@ -73,10 +88,7 @@ class Describer:
         probes = vocabulary.probes(self._prompts)
         questions = {baseline_key([probe], 1): (probe,) for group in probes.values() for probe in group}
         shots = request.shots[:: -(-len(request.shots) // _VOCABULARY_FRAMES)]
-        margins = [
-            await raw_margins(self._model.reasoner, [image], questions, Priority.REVIEW)
-            for image in await self._model.embed(shots)
-        ]
+        margins = [await raw_margins(self._model.reasoner, [s.picture], questions, Priority.REVIEW) for s in shots]
 
         def lift(key: str) -> float:
             ordinary = self._baselines[key].centre if key in self._baselines else 0.0

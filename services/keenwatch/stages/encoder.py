@@ -20,7 +20,7 @@ class Encoder:
         self._matchers = matchers or {}
 
     async def encode(self, requests: Sequence[EncodeRequest]) -> list[Embedding]:
-        return await asyncio.gather(*(self._engine.encode(r.picture, r.priority) for r in requests))
+        return await asyncio.gather(*(self._engine.encode(r.picture.opened(), r.priority) for r in requests))
 
     async def match(self, requests: Sequence[MatchRequest]) -> list[Match]:
         return await asyncio.gather(*map(self._match, requests))

@@ -4,22 +4,20 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from keenwatch.config.profile import Profile
 from keenwatch.config.prompts import Proposition, sentences
 from keenwatch.core.errors import InputError
 from keenwatch.core.methods.boxes import Box
-from keenwatch.core.methods.calibration import Scale
 from keenwatch.core.methods.grounding import BOX_SCHEMA, box_extent, parse_box
 from keenwatch.core.methods.heat import box_around, evidence_heat, motion_heat, moving_region
 from keenwatch.core.methods.zones import overlap
-from keenwatch.core.priorities import Priority
 from keenwatch.core.questions import Question
-from keenwatch.models.engine import Detected, Detector, Embedding, Prompt
+from keenwatch.models.engine import Detected, Detector
 from keenwatch.models.on_demand import OnDemand
-from keenwatch.stages.messages import Ask, DetectRequest, LocateRequest, ScoreRequest
+from keenwatch.stages.messages import DetectRequest, GenerateRequest, LocateRequest, TileRequest
 from keenwatch.stages.model_access import ModelAccess
+from keenwatch.stages.parcel import Parcel
 from keenwatch.video.pictures import thumbnail
 
 _BOX_TOKENS = 48
@@ -46,18 +44,17 @@ class Localizer:
         info, prompts = await self._model.info(), self._profile.prompts
         if info.box_units is None:
             return [await self._from_evidence(request) for request in requests]
-        images = await self._model.embed([request.shot for request in requests])
+        texts = [sentences(prompts.preamble("", tags=request.tags), prompts.locate) for request in requests]
+        shots = [request.shot for request in requests]
         answers = await self._model.reasoner.generate(
             [
-                Prompt(
-                    (image,), sentences(prompts.preamble("", tags=r.tags), prompts.locate), _BOX_TOKENS, "", BOX_SCHEMA
-                )
-                for r, image in zip(requests, images, strict=True)
+                GenerateRequest((Parcel.of(shot.picture),), text, _BOX_TOKENS, json_schema=BOX_SCHEMA)
+                for shot, text in zip(shots, texts, strict=True)
             ]
         )
         return [
-            parse_box(answer, r.shot.time_s, *box_extent(info.box_units, image.rows, image.columns, info.cell_pixels))
-            for answer, r, image in zip(answers, requests, images, strict=True)
+            parse_box(answer, shot.time_s, *box_extent(info.box_units, shot.picture.shape, info.cell_pixels))
+            for answer, shot in zip(answers, shots, strict=True)
         ]
 
     def _columns(self, detector: Detector, classes: Sequence[str]) -> list[int]:
@@ -84,8 +81,9 @@ class Localizer:
             # Measured again within that region, so that the box does not depend on how much stillness surrounds it.
             heat = motion_heat(thumbnail(shot.picture, region), [thumbnail(other, region) for other in shot.nearby])
             return box_around(heat, shot.time_s, region)
-        (image,) = await self._model.embed([shot])
-        return box_around(evidence_heat(await self._tile_margins(image, self._question(request.tags))), shot.time_s)
+        tiles = TileRequest(Parcel.of(shot.picture), self._question(request.tags), _TILES)
+        (margins,) = await self._model.reasoner.score_tiles([tiles])
+        return box_around(evidence_heat(margins), shot.time_s)
 
     def _question(self, tags: Sequence[str]) -> tuple[Question, ...]:
         profile = self._profile
@@ -94,14 +92,3 @@ class Localizer:
         known = profile.vocabulary.tags.get(tags[0])
         text = known.questions[0] if known and known.questions else profile.prompts.rule.format(rule=tags[0])
         return profile.prompts.questions(Proposition(question=text))
-
-    async def _tile_margins(self, image: Embedding, question: tuple[Question, ...]) -> NDArray[np.float64]:
-        """Show the model each tile of the picture's tokens alone. Nothing is encoded again."""
-        grid = image.tokens.reshape(image.rows, image.columns, -1)
-        tiles = [tile for band in np.array_split(grid, _TILES) for tile in np.array_split(band, _TILES, axis=1)]
-        asks = (Ask("tile", question, (), Scale()),)
-        requests = [
-            ScoreRequest((Embedding(tile.reshape(-1, tile.shape[2]), *tile.shape[:2]),), asks, Priority.REVIEW)
-            for tile in tiles
-        ]
-        return np.array([raw["tile"] for raw in await self._model.reasoner.score(requests)]).reshape(_TILES, _TILES)

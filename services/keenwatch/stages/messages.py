@@ -10,7 +10,7 @@ from keenwatch.core.methods.calibration import Scale
 from keenwatch.core.methods.routing import Condition
 from keenwatch.core.priorities import Priority
 from keenwatch.core.questions import Question
-from keenwatch.models.engine import Embedding
+from keenwatch.stages.parcel import Parcel
 from keenwatch.video.pictures import Picture
 
 NEARBY_S = (2.0, 1.5, 1.0, 0.5)
@@ -19,7 +19,7 @@ NEARBY_S = (2.0, 1.5, 1.0, 0.5)
 
 @dataclass(frozen=True)
 class EncodeRequest:
-    picture: Picture
+    picture: Parcel
     priority: Priority
 
 
@@ -64,9 +64,25 @@ class Ask:
 
 @dataclass(frozen=True)
 class ScoreRequest:
-    images: tuple[Embedding, ...]
+    pictures: tuple[Parcel, ...]
     asks: tuple[Ask, ...]
     priority: Priority
+
+
+@dataclass(frozen=True)
+class TileRequest:
+    picture: Parcel
+    questions: tuple[Question, ...]
+    tiles_a_side: int
+
+
+@dataclass(frozen=True)
+class GenerateRequest:
+    pictures: tuple[Parcel, ...]
+    text: str
+    max_tokens: int
+    lead: str = ""
+    json_schema: str | None = None
 
 
 @dataclass(frozen=True)
@@ -81,8 +97,6 @@ class Shot:
 
     time_s: float
     picture: Picture
-    embedding: Embedding | None = None
-    """The scoring model's, when the Coordinator has it."""
     nearby: tuple[Picture, ...] = ()
     """Frames from around the same time, for measuring motion."""
     boxed: bool = False
@@ -98,6 +112,8 @@ class ShowRequest:
     context: str = ""
     alarmed: bool = False
     """The scores say that something abnormal is there, so a vocabulary's best tag applies however weak it is."""
+    rule: str = ""
+    """The words of the rule that a second look is about."""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,11 @@ def put_off(connection: Connection, review: PendingReview, wait_s: float) -> Non
     connection.execute(update(pending_reviews).where(which).values(later))
 
 
+def make_all_due(connection: Connection) -> None:
+    """What they were waiting for is back."""
+    connection.execute(update(pending_reviews).where(_row.due_s > now(connection)).values(due_s=now(connection)))
+
+
 def next_due(connection: Connection) -> PendingReview | None:
     is_free = or_(_row.member.is_(None), _row.member.not_in(select(members.c.id)))
     is_open = exists().where(incidents.c.id == _row.incident_id, incidents.c.open == true())

@@ -5,18 +5,18 @@ from keenwatch.core.methods.grounding import box_extent, parse_box
 
 
 def test_pixels_are_those_of_the_resized_picture():
-    extent = box_extent("pixels", rows=10, columns=20, cell_pixels=28)
+    extent = box_extent("pixels", (290, 580), cell_pixels=28)
     answer = '{"bbox_2d": [140, 70, 280, 280], "confidence": 0.8}'
     assert parse_box(answer, 3.0, *extent) == Box(3.0, 0.25, 0.25, 0.5, 1.0, 0.8)
 
 
 def test_thousandths_ignore_the_grid():
-    assert box_extent("thousandths", rows=10, columns=20, cell_pixels=32) == (1000, 1000)
+    assert box_extent("thousandths", (320, 640), cell_pixels=32) == (1000, 1000)
 
 
 def test_unknown_units_are_refused():
     with pytest.raises(ValueError, match="inches"):
-        box_extent("inches", 1, 1, 28)
+        box_extent("inches", (1, 1), 28)
 
 
 def test_corners_are_ordered_and_clamped():

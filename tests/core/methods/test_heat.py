@@ -14,7 +14,7 @@ async def test_a_box_follows_motion_wherever_it_is(left, top):
     patches = np.random.default_rng(0).integers(0, 256, (3, 10, 10, 1)).repeat(8, 1).repeat(8, 2)
     frames[:, top : top + 80, left : left + 80] = patches
     localizer = local_stages(load_profile("cpu", {"glance": None}), scripted_loader(ScriptedEngine())).localizer
-    (box,) = await localizer.locate([LocateRequest(Shot(1, frames[0], None, tuple(frames[1:])), ())])
+    (box,) = await localizer.locate([LocateRequest(Shot(1, frames[0], tuple(frames[1:])), ())])
     expected = np.array([left + 8, top + 8, left + 72, top + 72]) / 400
     assert [box.x1, box.y1, box.x2, box.y2] == pytest.approx(expected, abs=0.015)
     assert box.confidence > 0.5

@@ -59,12 +59,7 @@ class Evidence:
         if boxed := [scored for scored in self.kept if self.rule in scored.boxes]:
             return [*map(self._with_objects, spread(boxed, count, Evidence(boxed, self.rule).peak))]
         return [
-            Shot(
-                s.window.end_s,
-                s.window.shown[-1].picture,
-                s.images[-1] if s.images else None,
-                tuple(x.picture for x in s.window.interval[:-1]),
-            )
+            Shot(s.window.end_s, s.window.shown[-1].picture, tuple(x.picture for x in s.window.interval[:-1]))
             for s in spread(self.kept, count, self.peak)
         ]
 

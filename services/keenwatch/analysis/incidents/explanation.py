@@ -8,7 +8,7 @@ import numpy as np
 
 from keenwatch.analysis.rules.trial import try_rule
 from keenwatch.analysis.spec import StreamSpec
-from keenwatch.core.incident import Finding, Snapshot
+from keenwatch.core.incident import Finding, Snapshot, Verdict
 from keenwatch.core.methods.wording import measured_facts
 from keenwatch.stages.building import Stages
 from keenwatch.stages.messages import LocateRequest, Shot, ShowRequest
@@ -39,6 +39,15 @@ class Explainer:
             return (self._spec.camera.rules[rule].words,)
         (tags,) = await self._stages.describer.tag([replace(show(self._spec, shots), alarmed=alarmed)])
         return tags
+
+    async def reviewers_verdict(self, shots: Sequence[Shot], tags: Sequence[str], rule: str) -> Verdict:
+        """A model server's second look. It is no judge of a detector's finds, which may be a few pixels high."""
+        own = self._spec.camera.rules.get(rule)
+        if not self._spec.profile.models.reviewer or (own and own.object):
+            return "described"
+        request = replace(show(self._spec, shots, tags), rule=own.text if own else "")
+        (margin,) = await self._stages.describer.judge([request])
+        return "confirmed" if margin > 0 else "dismissed" if margin < self._settings.dismiss_below else "described"
 
     async def with_objects(self, shots: Sequence[Shot], rule: str) -> list[Shot]:
         """For stored frames, whose boxes must be found again."""

@@ -8,6 +8,7 @@ from contextlib import suppress
 from keenwatch.analysis.incidents.channel import ReviewRequest
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.core.modes import Mode
+from keenwatch.core.telemetry.logs import log_failure
 from keenwatch.core.telemetry.tracing import Traces
 
 logger = logging.getLogger(__name__)
@@ -39,10 +40,10 @@ class ReviewQueue:
             try:
                 async with asyncio.timeout(None if is_file else self._spec.profile.review.timeout_s):
                     await self._with_retries(request)
-            except Exception:
+            except Exception as error:
                 if is_file:
                     raise
-                logger.exception("A review on %r failed, and is left for later", self._spec.name)
+                log_failure(logger, error, f"A review on {self._spec.name!r} failed, and is left for later")
                 await self._leave(request)
             self._waiting.task_done()
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from keenwatch.analysis.incidents.evidence import Evidence
 from keenwatch.analysis.incidents.explanation import Explainer
-from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.scoring.scorer import Scorer
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.core.incident import Finding, Incident, merged_findings
@@ -22,8 +21,8 @@ def has_second_look(spec: StreamSpec, rule: str) -> bool:
 
 
 class Reviewer:
-    def __init__(self, spec: StreamSpec, stages: Stages, embeddings: Embeddings) -> None:
-        self._spec, self._stages, self._embeddings = spec, stages, embeddings
+    def __init__(self, spec: StreamSpec, stages: Stages) -> None:
+        self._spec, self._stages = spec, stages
         self._settings = spec.profile.review
         self._explainer = Explainer(spec, stages)
 
@@ -34,7 +33,10 @@ class Reviewer:
         tags = tags or await self._tags(evidence)
         surrogate, verdict = evidence.surrogate, incident.verdict
         doubtful = surrogate < 0.5 or is_doubtful(surrogate, evidence.probabilities, self._settings.margin)
-        if verdict in ("unreviewed", "dismissed"):
+        if verdict in ("unreviewed", "dismissed") and self._spec.profile.models.reviewer:
+            shots = evidence.shots(self._settings.tag_frames)
+            verdict = await self._explainer.reviewers_verdict(shots, tags, evidence.rule)
+        elif verdict in ("unreviewed", "dismissed"):
             verdict, second_look = "described", has_second_look(self._spec, evidence.rule)
             if doubtful and second_look and tags:
                 second = await self._second_look(evidence, tags, priority)
@@ -62,6 +64,6 @@ class Reviewer:
         return await self._explainer.tags(shots, rule=evidence.rule, alarmed=max(evidence.probabilities) > 0.5)
 
     async def _second_look(self, evidence: Evidence, tags: Sequence[str], priority: Priority) -> Evidence:
-        scorer = Scorer(self._spec, self._stages, self._embeddings, StreamState(), tags)
+        scorer = Scorer(self._spec, self._stages, StreamState(), tags)
         again = [await scorer.score_again(scored, priority) for scored in evidence.kept]
         return Evidence.among(again, evidence.rule, self._settings.stretch_s)

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 
 import numpy as np
 
@@ -63,17 +62,12 @@ async def caption_clips(session: Session, samples: AsyncIterator[Sample]) -> Asy
     """Each clip with its caption, which is empty for a gap."""
     profile = session.spec.profile
     cutter, size = ClipCutter(profile), profile.captions.batch
-    shared = profile.models.describer in (None, profile.models.scoring)
     waiting: list[Clip] = []
     async for sample in samples:
         waiting += cutter.push(sample)
         while len(waiting) >= size or (waiting and sample.last):
             batch, waiting = waiting[:size], waiting[size:]
-            requests = []
-            for clip in (clip for clip in batch if clip.shown):
-                images = await session.embeddings.of(clip.shown, Priority.RECORDING) if shared else ()
-                shots = [Shot(s.time_s, s.picture, image) for s, image in zip_longest(clip.shown, images)]
-                requests.append(show(session.spec, shots))
+            requests = [show(session.spec, [Shot(s.time_s, s.picture) for s in c.shown]) for c in batch if c.shown]
             captions = iter(await session.stages.describer.caption(requests) if requests else ())
             for clip in batch:
                 yield clip, next(captions) if clip.shown else ""

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from keenwatch.analysis.recordings.rewind import Rewind
-from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.config.settings import load_settings
 from keenwatch.core.errors import InputError
 from keenwatch.core.methods.boxes import Box
 from keenwatch.core.modes import Mode
 from keenwatch.stages.building import Stages, language_stages
+from keenwatch.stages.fitting import fit
 from keenwatch.stages.messages import LocateRequest
 
 _BATCH = 16
@@ -22,8 +22,8 @@ def locate_annotated(
 ) -> list[list[Box | None]]:
     """For each video, its times and its tags: a box for each time."""
     settings = load_settings(profile=profile, model=model)
-    resolved = settings.resolved_profile()
-    stages = language_stages(resolved)
+    resolved, seats = fit(settings)
+    stages = language_stages(resolved, seats)
 
     async def locate_all() -> list[list[Box | None]]:
         return [
@@ -41,7 +41,7 @@ async def locate_frames(
 ) -> list[Box | None]:
     boxes: list[Box | None] = []
     try:
-        with Rewind(spec, Path(spec.name), Embeddings(stages.encoder)) as rewind:
+        with Rewind(spec, Path(spec.name)) as rewind:
             for start in range(0, len(times), _BATCH):
                 shots = await rewind.shots(times[start : start + _BATCH], nearby=True)
                 boxes += await stages.localizer.locate([LocateRequest(shot, tuple(tags)) for shot in shots])

@@ -32,7 +32,7 @@ async def analyze_recording(session: Session, path: Path) -> None:
     with (
         holding(QueueTicket(spec.client)),
         await in_thread(partial(VideoFile, path)) as video,
-        Rewind(spec, path, session.embeddings) as rewind,
+        Rewind(spec, path) as rewind,
     ):
         await session.sink.emit_message(progress=pb.Progress(duration_s=video.declared_s or 0))
         if spec.profile.scorer == "captions":
@@ -70,7 +70,7 @@ async def _by_propositions(session: Session, video: VideoFile, rewind: Rewind, p
     spec, tally = session.spec, _Tally(scores_only=session.spec.scores_only)
 
     async def rescore(tags: Sequence[str]) -> list[float]:
-        scorer = Scorer(spec, session.stages, session.embeddings, StreamState(learned=session.snapshot().learned), tags)
+        scorer = Scorer(spec, session.stages, StreamState(learned=session.snapshot().learned), tags)
         return [sigmoid((await scorer.score(w, Priority.RECORDING)).score) async for w in file_windows(spec, path)]
 
     await session.run(file_samples(spec, video), on_event=tally.add)

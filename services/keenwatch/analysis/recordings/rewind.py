@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.core.threads import in_thread
 from keenwatch.stages.messages import NEARBY_S, Shot
@@ -17,25 +16,16 @@ from keenwatch.video.sampler import TOLERANCE_S, Sample
 class Rewind(ExitStack):
     """Reads on from where it last stopped, and starts again only when asked for an earlier time."""
 
-    def __init__(self, spec: StreamSpec, path: Path, embeddings: Embeddings) -> None:
+    def __init__(self, spec: StreamSpec, path: Path) -> None:
         super().__init__()
-        self._spec, self._embeddings = spec, embeddings
-        self._path = path
+        self._spec, self._path = spec, path
         self._time_s = math.inf
 
     async def shots(self, times: Sequence[float], *, nearby: bool = False) -> list[Shot]:
         offsets = NEARBY_S if nearby else ()
         wanted = sorted({time_s - offset for time_s in times for offset in (0, *offsets)})
         samples = dict(zip(wanted, await in_thread(partial(self._read, wanted)), strict=True))
-        return [
-            Shot(
-                t,
-                samples[t].picture,
-                self._embeddings.get(samples[t]),
-                tuple(samples[t - o].picture for o in offsets),
-            )
-            for t in times
-        ]
+        return [Shot(t, samples[t].picture, tuple(samples[t - o].picture for o in offsets)) for t in times]
 
     def _read(self, times: Sequence[float]) -> list[Sample]:
         return [Sample(0, t, frame.sequence, self._spec.render(frame)) for t in times for frame in [self._frame_at(t)]]

@@ -9,7 +9,6 @@ from keenwatch.config.rules import Rule
 from keenwatch.core.methods.calibration import Scale
 from keenwatch.core.priorities import Priority
 from keenwatch.stages.building import Stages
-from keenwatch.stages.messages import EncodeRequest
 from keenwatch.stages.reasoner import raw_margins
 from keenwatch.video.pictures import Picture, within
 
@@ -40,5 +39,4 @@ class Asker:
         profile = self._profile
         preamble = profile.prompts.preamble(self._camera.context, self._camera.site_prior)
         questions = {words: profile.prompts.questions(profile.question_of(words), preamble) for words in statements}
-        images = await self._stages.encoder.encode([EncodeRequest(picture, priority)])
-        return await raw_margins(self._stages.reasoner, images, questions, priority)
+        return await raw_margins(self._stages.reasoner, [picture], questions, priority)

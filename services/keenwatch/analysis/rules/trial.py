@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from keenwatch.analysis.rules.judge import RuleJudge
 from keenwatch.analysis.rules.scene import Scene
-from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.scoring.scorer import Scorer
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.analysis.windows import Window
@@ -29,7 +28,7 @@ async def try_rule(
     sample = Sample(0, time_s, 0, within(picture, spec.profile.sampling.max_pixels))
     window = Window(time_s, time_s, (sample,) * spec.profile.window.frames, (sample, sample), picture)
     if spec.profile.asks_with_questions(rules[name]):
-        scorer = Scorer(spec, stages, Embeddings(stages.encoder), StreamState())
+        scorer = Scorer(spec, stages, StreamState())
         return (await scorer.score(window, Priority.REVIEW)).scores[name], ()
     count = (await RuleJudge(spec, stages, StreamState()).count(rules, Scene(window, Priority.REVIEW)))[name]
     return count.margin, count.boxes

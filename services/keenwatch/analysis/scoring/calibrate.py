@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.scoring.scorer import build_tiers
 from keenwatch.analysis.scoring.tier import Look, TierInputs
 from keenwatch.analysis.sources import file_windows
@@ -46,16 +45,15 @@ async def learn_calibration(videos: Iterable[Path], profile: Profile, camera: Ca
 
 
 async def _measure(spec: StreamSpec, stages: Stages) -> dict[str, list[float]]:
-    profile, embeddings = spec.profile, Embeddings(stages.encoder)
-    tiers, probes = build_tiers(TierInputs(spec, stages, embeddings)), {}
-    if (await stages.reasoner.info(["scoring"]))[0].box_units is None:  # Such a model takes its tags from a vocabulary.
+    profile = spec.profile
+    tiers, probes = build_tiers(TierInputs(spec, stages)), {}
+    if not (await stages.reasoner.info(["scoring"]))[0].writes_well:  # Such a model takes its tags from a vocabulary.
         groups = profile.vocabulary.probes(profile.prompts).values()
         probes = {baseline_key([probe], 1): (probe,) for group in groups for probe in group}
     margins: dict[str, list[float]] = defaultdict(list)
     async for window in file_windows(spec, Path(spec.name)):
         if not is_blank(window.shown[-1].thumbnail):
-            newest = await embeddings.of(window.shown[-1:], Priority.RECORDING)
-            measured = await raw_margins(stages.reasoner, newest, probes)
+            measured = await raw_margins(stages.reasoner, [window.shown[-1].picture], probes)
             look = Look(window, {}, Priority.RECORDING)
             for tier in tiers:
                 reading = await tier.measure(look)

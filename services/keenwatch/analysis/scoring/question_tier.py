@@ -12,10 +12,10 @@ from keenwatch.config.tiers import Questions
 from keenwatch.core.methods.boxes import WHOLE
 from keenwatch.core.methods.calibration import Baseline, RunningBaseline
 from keenwatch.core.questions import Question
-from keenwatch.models.engine import Embedding
-from keenwatch.stages.messages import Ask, EncodeRequest, ScoreRequest
+from keenwatch.stages.messages import Ask, ScoreRequest
+from keenwatch.stages.parcel import parcels
 from keenwatch.stages.reasoner import raw_margins
-from keenwatch.video.pictures import part_of
+from keenwatch.video.pictures import Picture, part_of
 
 _UNKNOWN_SPREAD = 1.0
 RULE_SPREAD = 0.6
@@ -28,7 +28,7 @@ class QuestionTier(Tier):
 
     def __init__(self, name: str, settings: Questions, inputs: TierInputs) -> None:
         self._profile, self._camera = inputs.spec.profile, inputs.spec.camera
-        self._stages, self._embeddings = inputs.stages, inputs.embeddings
+        self._stages = inputs.stages
         self._propositions = self._profile.propositions_for(self._camera)
         self._rules = [name for name in self._propositions if name not in self._profile.propositions]
         self._asked, self._hinted = self._worded(()), self._worded(inputs.tags)
@@ -41,8 +41,7 @@ class QuestionTier(Tier):
         focus, (*earlier, newest) = look.focus, look.window.shown
         if earlier or not focus or (focus.pane, focus.sample.frame) == (WHOLE, newest.frame):
             return await self._ask(look, self._propositions)
-        request = EncodeRequest(part_of(focus.sample.picture, focus.pane), look.priority)
-        own = await self._margins(look, tuple(await self._stages.encoder.encode([request])), self._profile.propositions)
+        own = await self._margins(look, [part_of(focus.sample.picture, focus.pane)], self._profile.propositions)
         rules = await self.read_when_calm(look)
         return replace(rules, raw={**own, **rules.raw})
 
@@ -53,8 +52,7 @@ class QuestionTier(Tier):
         return self._profile.roles.opinion(margins)
 
     async def measure(self, look: Look) -> Reading:
-        images = await self._embeddings.of(look.window.shown, look.priority)
-        return Reading(await raw_margins(self._stages.reasoner, images, self._asked, look.priority))
+        return Reading(await raw_margins(self._stages.reasoner, _shown(look), self._asked, look.priority))
 
     async def first_baselines(self, first: Look, known: Mapping[str, Baseline]) -> dict[str, RunningBaseline]:
         reasoner, frames, adaptation = self._stages.reasoner, len(first.window.shown), self.adaptation
@@ -64,17 +62,15 @@ class QuestionTier(Tier):
 
         # A rule may be true from the first frame, so it is measured against a blank picture.
         if rules := {name: unknown.pop(name) for name in self._rules if name in unknown}:
-            blank = await self._stages.encoder.encode([EncodeRequest(BLANK, priority)])
-            for name, margin in (await raw_margins(reasoner, blank * frames, rules, priority)).items():
+            for name, margin in (await raw_margins(reasoner, [BLANK] * frames, rules, priority)).items():
                 started[name] = RunningBaseline(Baseline(margin, RULE_SPREAD), replace(adaptation, down=_RULE_DOWN))
 
         # With nothing known, the first window is taken as ordinary. Where only the camera's own words are new, the
         # known baseline moves by as much as they move the first window's margin.
         plain = {name: self._profile.prompts.questions(self._propositions[name]) for name in unknown}
         nearest = {name: known[key] for name in unknown if (key := baseline_key(plain[name], frames)) in known}
-        images = await self._embeddings.of(first.window.shown, priority) if unknown else ()
-        without_words = await raw_margins(reasoner, images, {name: plain[name] for name in nearest}, priority)
-        for name, margin in (await raw_margins(reasoner, images, unknown, priority)).items():
+        without_words = await raw_margins(reasoner, _shown(first), {name: plain[name] for name in nearest}, priority)
+        for name, margin in (await raw_margins(reasoner, _shown(first), unknown, priority)).items():
             start = Baseline(margin, _UNKNOWN_SPREAD)
             if name in nearest:
                 start = replace(nearest[name], centre=nearest[name].centre + margin - without_words[name])
@@ -87,10 +83,13 @@ class QuestionTier(Tier):
         return {name: prompts.questions(proposition, preamble) for name, proposition in self._propositions.items()}
 
     async def _ask(self, look: Look, names: Collection[str]) -> Reading:
-        images = await self._embeddings.of(look.window.shown, look.priority)
-        return Reading(await self._margins(look, images, names), images=images)
+        return Reading(await self._margins(look, _shown(look), names))
 
-    async def _margins(self, look: Look, images: tuple[Embedding, ...], names: Collection[str]) -> dict[str, float]:
+    async def _margins(self, look: Look, pictures: Sequence[Picture], names: Collection[str]) -> dict[str, float]:
         asks = tuple(Ask(name, self._hinted[name], self._propositions[name].when, look.scales[name]) for name in names)
-        (raw,) = await self._stages.reasoner.score([ScoreRequest(images, asks, look.priority)])
+        (raw,) = await self._stages.reasoner.score([ScoreRequest(parcels(pictures), asks, look.priority)])
         return raw
+
+
+def _shown(look: Look) -> list[Picture]:
+    return [sample.picture for sample in look.window.shown]

@@ -10,7 +10,6 @@ from keenwatch.core.methods.boxes import Box
 from keenwatch.core.methods.calibration import Scale
 from keenwatch.core.methods.memory import Vector
 from keenwatch.core.methods.phrases import Margins
-from keenwatch.models.engine import Embedding
 from keenwatch.stages.messages import Match
 
 
@@ -31,8 +30,6 @@ class Reading:
 
     raw: Mapping[str, float] = field(default_factory=dict)
     """Margins by name, before calibration."""
-    images: tuple[Embedding, ...] = ()
-    """The frames as the language model saw them, which a review can use again."""
     sights: tuple[Sight, ...] = ()
     sight: Sight | None = None
     """The most alarming of them."""
@@ -71,7 +68,3 @@ class Scored:
     def glanced(self) -> Reading:
         """The glance's reading, which is empty in a profile that has none."""
         return next((reading for reading in self.readings.values() if reading.sight), Reading())
-
-    @property
-    def images(self) -> tuple[Embedding, ...]:
-        return next((reading.images for reading in self.readings.values() if reading.images), ())

@@ -8,7 +8,6 @@ from keenwatch.analysis.rules.judge import RuleJudge
 from keenwatch.analysis.rules.marking import marks_about, stored_boxes
 from keenwatch.analysis.scoring.action_tier import ActionTier
 from keenwatch.analysis.scoring.baselines import Baselines
-from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.scoring.glance_tier import GlanceTier
 from keenwatch.analysis.scoring.kinds import kinds_of
 from keenwatch.analysis.scoring.question_tier import QuestionTier
@@ -44,12 +43,10 @@ def build_tiers(inputs: TierInputs) -> list[Tier]:
 
 
 class Scorer:
-    def __init__(
-        self, spec: StreamSpec, stages: Stages, embeddings: Embeddings, state: StreamState, tags: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, spec: StreamSpec, stages: Stages, state: StreamState, tags: Sequence[str] = ()) -> None:
         """With `tags`, this is IntraTR's second scoring: they are a hint in every question."""
         self._spec = spec
-        self._tiers = build_tiers(TierInputs(spec, stages, embeddings, tags, state.memory))
+        self._tiers = build_tiers(TierInputs(spec, stages, tags, state.memory))
         self._baselines = Baselines(spec, self._tiers, state.learned)
         self._scoring = Scoring(spec.profile.roles, spec.profile.see)
         self._scoring.see.resume(state.see)

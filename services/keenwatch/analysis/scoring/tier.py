@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from keenwatch.analysis.scoring.embeddings import Embeddings
 from keenwatch.analysis.scoring.framing import Focus
 from keenwatch.analysis.scoring.scored import Reading
 from keenwatch.analysis.spec import StreamSpec
@@ -22,7 +21,6 @@ class TierInputs:
 
     spec: StreamSpec
     stages: Stages
-    embeddings: Embeddings
     tags: Sequence[str] = ()
     """A hint, for a second look."""
     memory: Arrays = field(default_factory=dict)

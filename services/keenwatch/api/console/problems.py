@@ -8,19 +8,20 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from keenwatch.api.console.visit import answer, sentence
-from keenwatch.core.errors import ExistsError, IdleError, InputError, LimitError, NotFoundError, StoreError
+from keenwatch.core.errors import ExistsError, IdleError, InputError, LimitError, NotFoundError, UnavailableError
 
 _CODES: dict[type[Exception], int] = {
     NotFoundError: 404,
     IdleError: 408,
     ExistsError: 409,
     LimitError: 413,
-    StoreError: 503,
+    UnavailableError: 503,
 }
 
 
 async def _bad_input(request: Request, error: InputError) -> Response:
-    return answer(request, "problem.html", sentence(error), _CODES.get(type(error), 400))
+    code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), 400)
+    return answer(request, "problem.html", sentence(error), code)
 
 
 async def _bad_field(request: Request, errors: RequestValidationError) -> Response:

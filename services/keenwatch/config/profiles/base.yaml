@@ -81,6 +81,7 @@ prompts:
   tags: >-
     These frames come from a video, in order. List any {site_prior} activity in them as short phrases, like
     ["first phrase", "second phrase"]. If there is none, answer [].
+  second_look: These frames come from a security camera, in order. Does something abnormal or dangerous happen in them?
   locate: >-
     Find the part of this picture that is most suspicious or abnormal. Answer in JSON, with its box as "bbox_2d" and
     your "confidence" from 0 to 1.

@@ -1,7 +1,7 @@
 # A glance at each window, and where it leaves doubt, a look at the motion and a small model's questions on one frame.
 # docs/accuracy.md gives the measurements behind each choice.
 extends: tiered.yaml
-models: {scoring: HuggingFaceTB/SmolVLM2-500M-Video-Instruct}
+models: {scoring: HuggingFaceTB/SmolVLM2-500M-Video-Instruct, device: cpu}
 sampling: {per_second: 2}
 window: {frames: 1, spacing_s: 2, reuse_s: 20}
 calibration: {threshold: 1.1}
@@ -21,6 +21,10 @@ roles: {primary: [[q2], [fight, down, fire]], change: null, specialists: []}
 incidents: {sustain: -0.5, rise: 1.5}
 captions: {every_s: 4, frames: 3, span_s: 4, grid_s: 2, max_tokens: 32}
 review: {second_look: false, tag_frames: 1, box_frames: 1, describe_frames: 1, draw_boxes: false, describe_tokens: 40}
+# A model server's is taken to be larger.
+with_reviewer:
+  review: {tag_frames: 3, describe_frames: 3, describe_tokens: 120}
+  prompts: {describe: "In one or two sentences, say what happens in these frames, and if it is abnormal, why."}
 
 prompts:
   caption: Describe what happens in one sentence.

@@ -1,6 +1,8 @@
 # The paper's model and thresholds on four frames, in seconds whatever the frame rate, behind the cheap tiers.
 extends: tiered.yaml
-models: {scoring: Qwen/Qwen3.5-9B}
+models:
+  scoring: Qwen/Qwen3.5-9B
+  smaller: {Qwen/Qwen3.5-9B: Qwen/Qwen3.5-4B, Qwen/Qwen3.5-4B: Qwen/Qwen3.5-2B}
 window: {frames: 4, reuse_s: 20}
 calibration: {raw_for: [Qwen3.5-9B]}
 

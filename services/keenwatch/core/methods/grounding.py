@@ -24,10 +24,15 @@ BOX_SCHEMA = json.dumps(
 )
 
 
-def box_extent(box_units: str, rows: int, columns: int, cell_pixels: int) -> tuple[float, float]:
-    """The width and height of a picture in the model's own coordinates, given its embedding's grid."""
+def aligned(side: int, cell_pixels: int) -> int:
+    """A picture's side in whole cells. Only one that is shorter than a cell is enlarged."""
+    return max(1, side // cell_pixels) * cell_pixels
+
+
+def box_extent(box_units: str, shape: tuple[int, ...], cell_pixels: int) -> tuple[float, float]:
+    """The width and height of a picture of this shape, in the model's own coordinates."""
     if box_units == "pixels":
-        return float(columns * cell_pixels), float(rows * cell_pixels)
+        return float(aligned(shape[1], cell_pixels)), float(aligned(shape[0], cell_pixels))
     if box_units == "thousandths":
         return 1000.0, 1000.0
     raise ValueError(f"unknown box units: {box_units}")
