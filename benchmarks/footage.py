@@ -31,7 +31,7 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 FOOTAGE = DATA / "footage"
 BUSY = FOOTAGE / "ucf/Shoplifting039_x264.mp4"
-"""A shop. Something moves in every 2 s of it."""
+"""A shop with a shoplifter. Something moves in every 2 s of it, and the glance is often in doubt."""
 ALARMING = FOOTAGE / "ucf/Fighting033_x264.mp4"
 """A street, with a fight from 19 to 28 s."""
 LABELS = {row.text("video"): row.text("label") for row in read_table(FOOTAGE / "labels.csv", ["video", "label"])}

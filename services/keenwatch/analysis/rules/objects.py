@@ -106,10 +106,12 @@ class ObjectRule:
         }
 
     def _needs_a_look(self, track: Track, detected: float, scene: Scene) -> bool:
-        if not (look := track.look) or not is_same_place(look.box, track.box):
+        if not (look := track.look):
             return True
-        may_change = bool(self._rule.text) or _with_look(detected, look) <= 0
-        return may_change and scene.now_s - look.box.time_s >= _LOOK_AGAIN_S
+        is_old, has_moved = scene.now_s - look.box.time_s >= _LOOK_AGAIN_S, not is_same_place(look.box, track.box)
+        if self._rule.text or _with_look(detected, look) <= 0:
+            return is_old or has_moved
+        return is_old and has_moved  # One that has passed is still what it was, unless its track has jumped.
 
     async def _look(self, box: Box, scene: Scene) -> CloseLook:
         crop, words = scene.crop(box), math.inf
