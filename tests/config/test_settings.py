@@ -154,3 +154,15 @@ def test_a_tilde_is_the_users_home_in_every_path(tmp_path, monkeypatch):
     found += [*settings.resolved_profile().model_names, load_settings(calibration="~/a").calibration]
     assert set(map(str, found)) == {f"{tmp_path}/a"}
     assert settings.cameras["b"].password.get_secret_value() == "~/a"
+
+
+def test_words_pasted_from_a_web_page_have_plain_spaces():
+    assert load_settings(rules={"gate": "an\N{NO-BREAK SPACE}open gate"}).rules["gate"].text == "an open gate"
+
+
+def test_a_reviewers_key_may_come_from_a_variable_and_is_never_shown(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEENWATCH_REVIEWER__API_KEY", "secret-key")
+    profile = load_settings(config(tmp_path, "reviewer: {url: 'http://127.0.0.1:1/', model: m}")).resolved_profile()
+    reviewer = profile.models.reviewer
+    assert (reviewer.url, reviewer.api_key.get_secret_value()) == ("http://127.0.0.1:1/v1", "secret-key")
+    assert "secret-key" not in repr(profile) + profile.model_dump_json()

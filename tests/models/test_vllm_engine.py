@@ -11,6 +11,7 @@ from keenwatch.core.methods.grounding import BOX_SCHEMA
 from keenwatch.core.priorities import Priority
 from keenwatch.models.engine import Embedding, Prompt
 from keenwatch.models.loading import load_engine
+from keenwatch.models.tickets import QueueTicket, holding
 from keenwatch.models.vllm_engine import MATCH_UNIT
 from plain_model import QUESTIONS, assert_same_logits, pictures
 from tiny_models import VISION_KINDS
@@ -108,3 +109,11 @@ async def test_an_image_of_the_wrong_width_never_reaches_vllm(engines):
     with pytest.raises(InputError, match="another model"):
         await served.prefix([Embedding(image.tokens[:, :8], image.rows, image.columns)], NOW).ask(QUESTIONS)
     assert len(await served.prefix([image], NOW).ask(QUESTIONS)) == len(QUESTIONS)
+
+
+async def test_a_stale_window_is_dropped_before_vllm_sees_it(engines):
+    served, _ = engines
+    prefix = served.prefix(await window(served, 9, (64, 64)), NOW)
+    with holding(ticket := QueueTicket(lapses_s=0)):
+        await prefix.ask(QUESTIONS)
+    assert ticket.lapse and prefix.cached_tokens == []

@@ -1,7 +1,12 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
+from hosted import hosted, refusal
 from keenwatch.config.loading import load_profile
 from keenwatch.core.methods.boxes import Box
 from keenwatch.core.methods.calibration import Scale
@@ -9,6 +14,7 @@ from keenwatch.core.methods.routing import Condition
 from keenwatch.core.priorities import Priority
 from keenwatch.core.questions import Question
 from keenwatch.models.engine import Embedding
+from keenwatch.models.memory import explain_exhaustion
 from keenwatch.stages.arrow import from_bytes, to_bytes
 from keenwatch.stages.building import local_stages
 from keenwatch.stages.embeddings import Embeddings
@@ -17,7 +23,7 @@ from keenwatch.stages.messages import Ask, LocateRequest, RateRequest, ScoreRequ
 from keenwatch.stages.parcel import parcels
 from keenwatch.stages.reasoner import Reasoner, raw_margins
 from keenwatch.video.pictures import decoded, from_jpeg, to_jpeg
-from scripted import ScriptedEngine, level_of, picture, scripted_loader
+from scripted import ScriptedEngine, level_of, picture, scripted_loader, service, video, watch
 
 
 def reasoner(engine, capacity_bytes=2**20):
@@ -103,3 +109,22 @@ async def test_a_description_loses_its_unfinished_sentence():
         scripted_loader(ScriptedEngine(reply=lambda _: next(replies), box_units="pixels")),
     ).describer
     assert await describer.describe([ShowRequest((Shot(0, picture(0)),))] * 2) == ["A man falls.", "A man who…"]
+
+
+async def test_only_the_reasoner_asks_for_embeddings():
+    host = service(engine := ScriptedEngine())
+    host.stages = replace(host.stages, encoder=SimpleNamespace(match=host.stages.encoder.match))
+    (incident,) = (await watch(host, [-3, 3, -3, -3, -3])).incidents
+    assert incident.description and engine.encoded
+
+
+async def test_a_gpu_that_is_out_of_memory_is_the_servers_trouble(tmp_path):
+    async def encode(*_):
+        with explain_exhaustion():
+            raise torch.OutOfMemoryError
+
+    engine = ScriptedEngine()
+    engine.encode = encode
+    async with hosted(tmp_path, engine) as host:
+        code, message = await refusal(host.client.analyze(video(tmp_path / "v.mp4", [3])))
+    assert code == "UNAVAILABLE" and "ran out of memory" in message

@@ -14,7 +14,11 @@ Model = TypeVar("Model", bound=BaseModel)
 
 UserPath = Annotated[Path, AfterValidator(lambda path: Path(from_home(str(path))))]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$", max_length=64)]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TEXT)]
+Text = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, max_length=MAX_TEXT),
+    AfterValidator(lambda text: text.replace("\N{NO-BREAK SPACE}", " ")),  # As pasted from a web page.
+]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 

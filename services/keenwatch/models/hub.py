@@ -9,6 +9,7 @@ from pathlib import Path
 
 from huggingface_hub import constants, hf_hub_download, snapshot_download
 from huggingface_hub.errors import DryRunError
+from huggingface_hub.utils import disable_progress_bars
 
 from keenwatch.core.errors import InputError
 
@@ -22,7 +23,8 @@ def fetch(name: str) -> Path:
     if folder := found_here(name):
         return folder
     with _downloading(name):
-        files = snapshot_download(name, allow_patterns=_FILES, ignore_patterns=_OTHER_FORMATS, dry_run=True)
+        with disable_progress_bars():
+            files = snapshot_download(name, allow_patterns=_FILES, ignore_patterns=_OTHER_FORMATS, dry_run=True)
         size = sum(file.file_size or 0 for file in files if file.will_download)
         (cache := Path(constants.HF_HUB_CACHE)).mkdir(parents=True, exist_ok=True)
         if size > (room := shutil.disk_usage(cache).free):
