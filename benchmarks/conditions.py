@@ -19,7 +19,7 @@ HELD = {
     "ucf/Explosion016_x264.mp4": 20.0,
     "ucf/RoadAccidents133_x264.mp4": 12.0,
 }
-"""A person down and a smoking building must stay incidents. A crashed car, there from the start, becomes the scene."""
+"""A person down, a smoking building and a burning motorcycle, which must all stay incidents."""
 
 
 def picture_at(path: Path, time_s: float) -> Picture:

@@ -32,7 +32,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from processes import Server, serving
 
 CONFIG = "profile: cpu\ntuning: {window: {reuse_s: 0}}"
-WARM_UP = 0.25  # Of the run. Each stream's recent pictures and embeddings take minutes to fill.
+WARM_UP = 0.25  # Of the run. Recent pictures and embeddings take minutes to fill.
 ROWS = 20
 FLAT = 0.05
 STARVED_S = 60
