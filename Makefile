@@ -11,7 +11,7 @@ demo: .venv/.installed
 	$(BIN)/keenwatch analyze demo/house.mp4 --out demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

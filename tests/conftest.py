@@ -9,6 +9,21 @@ pytest_plugins = ["peers", "hosted", "model_servers"]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
+# Tests run two at a time, and a thread that spins while it waits takes the other test's core.
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+_WITH_REAL_MODELS = {
+    *("accuracy", "configs", "console_on_ray", "fire_to_phone", "real_clips", "real_model"),
+    *("reviewer", "server", "siglip", "smolvlm", "whole_system", "xclip"),
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests stay together, and no two real models run at once."""
+    for item in items:
+        name = item.path.stem.removeprefix("test_")
+        item.add_marker(pytest.mark.xdist_group("real models" if name in _WITH_REAL_MODELS else name))
+
 
 @pytest.fixture(scope="session")
 def shared():

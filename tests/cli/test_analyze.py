@@ -103,21 +103,21 @@ def small_disk(tmp_path):
 def test_a_disk_that_fills_up_leaves_the_finished_results_and_the_run_goes_on_later(engine, tmp_path, small_disk):
     for name in "abc":
         video(tmp_path / f"in/{name}.mp4", [-3, 3, -3, -3])
-    encode = engine.encode
+    glance = engine.glance
 
     async def fill_the_disk_during_the_second_video(*arguments):
         if len(list(small_disk.glob("parts/*.events"))) == 1:
             with suppress(OSError), (small_disk / "other").open("ab") as file:
                 file.write(bytes(2**21))
-        return await encode(*arguments)
+        return await glance(*arguments)
 
-    engine.encode = fill_the_disk_during_the_second_video
+    engine.glance = fill_the_disk_during_the_second_video
     result = run("analyze", "in", "--out", "out")
     assert result.exit_code == 1 and "in/b.mp4: no space left" in result.stderr and "Free some space" in result.stderr
     assert table("videos")["stream"].to_pylist() == ["in/a.mp4"]
     assert "<code>in/c.mp4</code>: the disk was full" in (small_disk / "report.html").read_text()
 
-    engine.encode = encode
+    engine.glance = glance
     (small_disk / "other").unlink()
     result = run("analyze", "in", "--out", "out")
     assert (result.exit_code, result.stdout.count("from an earlier run"), len(table("videos"))) == (0, 1, 3)
