@@ -1,5 +1,6 @@
 import gc
 import itertools
+import weakref
 
 import numpy as np
 import pytest
@@ -103,8 +104,15 @@ async def test_clips_on_a_grid_encode_each_frame_once(tmp_path):
 
 
 @pytest.mark.parametrize("scorer", ["propositions", "captions"])
-async def test_frames_in_memory_do_not_grow_with_length(tmp_path, scorer):
-    engine, counts = ScriptedEngine(), []
+async def test_frames_in_memory_do_not_grow_with_length(tmp_path, scorer, monkeypatch):
+    def tracked(*fields):
+        sample = Sample(*fields)
+        alive[id(sample)] = sample
+        return sample
+
+    # Not through gc.get_objects(), which breaks a tuple that another thread is building.
+    engine, counts, alive = ScriptedEngine(), [], weakref.WeakValueDictionary()
+    monkeypatch.setattr("keenwatch.video.sampler.Sample", tracked)
     host = service(engine, scorer=scorer)
     path = video(tmp_path / "v.mp4", [3, 3, -3, -3, -3] * 160, fps=2)
     steps = itertools.count()
@@ -112,8 +120,8 @@ async def test_frames_in_memory_do_not_grow_with_length(tmp_path, scorer):
         if (event.HasField("decision") or event.HasField("progress")) and next(steps) % 190 == 189:
             engine.prompts.clear()
             gc.collect()
-            counts.append(sum(type(thing) is Sample for thing in gc.get_objects()))
-    assert len(counts) >= 2 and max(counts) < 250
+            counts.append(len(alive))
+    assert len(counts) >= 2 and 0 < max(counts) < 250
 
 
 @pytest.mark.parametrize(("profile", "kind"), [("paper-urf", "qwen2_5_vl"), ("gpu", "qwen3_5")])
