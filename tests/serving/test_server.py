@@ -47,7 +47,7 @@ def refusal(events):
 
 
 def eventually(condition):
-    for _ in range(600):
+    for _ in range(1500):  # Serve can lose a cancellation, and `live.idle_s` then ends the call after a minute.
         if condition():
             return True
         time.sleep(0.1)
