@@ -30,9 +30,8 @@ async def test_margins_equal_a_plain_full_forward_for_all_four_propositions(smol
         content = [{"type": "image"}, {"type": "image"}, {"type": "text", "text": question.text}]
         text = processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
         with torch.inference_mode():
-            logits = model(
-                **processor(text=text, images=[pictures], do_image_splitting=False, return_tensors="pt")
-            ).logits
+            one_tile = {"do_image_splitting": False, "do_resize": False}
+            logits = model(**processor(text=text, images=[pictures], return_tensors="pt", **one_tile)).logits
         affirming, denying = (processor.tokenizer.encode(f" {answer}")[0] for answer in question.answers)
         return float(logits[0, -1, affirming] - logits[0, -1, denying])
 
@@ -51,13 +50,13 @@ def test_users_text_never_becomes_a_control_token(smolvlm):
     ]
 
 
-@pytest.mark.parametrize(("precision", "frames"), [("int8", 1), ("int8", 9), ("bfloat16", 1)])
-async def test_lower_precision_keeps_the_margins(smolvlm, precision, frames):
+@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
+async def test_lower_precision_keeps_the_margins(smolvlm, precision):
     profile, picture = load_profile("cpu"), list(house_fire(1))[-1]
     questions = [question for p in profile.propositions.values() for question in profile.prompts.questions(p)]
 
     async def margins(engine):
-        prefix = engine.prefix([await engine.encode(picture, Priority.SCORING)] * frames, Priority.SCORING)
+        prefix = engine.prefix([await engine.encode(picture, Priority.SCORING)], Priority.SCORING)
         return [np.subtract(*logits) for logits in await prefix.ask(questions)]
 
     assert await margins(load_engine(smolvlm.info.name, precision)) == pytest.approx(await margins(smolvlm), abs=0.25)

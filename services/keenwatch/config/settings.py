@@ -110,7 +110,7 @@ class Settings(Camera):
     device: Device | None = None
     """`cpu`, `cuda` or `auto`, the best that works. The default is `cpu` for that profile, and `auto` for the rest."""
     precision: Precision | None = None
-    """By default `bfloat16` where the hardware has it, else `int8` for the `cpu` models on x86, else `float32`. With
+    """By default `int8` for the `cpu` models on x86, else `bfloat16` where the hardware has it, else `float32`. With
     vLLM it may be `fp8`."""
     reviewer: ModelServer | None = None
     """A model server that reviews incidents, in place of the profile's model. It is sent their frames."""

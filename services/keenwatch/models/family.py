@@ -1,8 +1,7 @@
 """What differs between model families. The base class is a text-only chat model."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,8 +51,6 @@ class Family:
         self.language: Any = model.get_decoder()
         self.head: Any = model.get_output_embeddings()
         self.vision: Any = None
-        self.long_prefill: Callable[[], AbstractContextManager[None]] = nullcontext
-        """Surrounds a forward pass over many pictures and no question."""
         self.image_width: int = self.config.hidden_size
         # transformers renamed this argument within the range that we support.
         parameters = inspect.signature(self.language.forward).parameters

@@ -1,5 +1,6 @@
 """Find a model's files. The hub is contacted only when they are not on this machine yet."""
 
+import hashlib
 import json
 import logging
 import shutil
@@ -77,3 +78,9 @@ def _has_processors(folder: Path) -> bool:
     sees = "vision_config" in json.loads((folder / "config.json").read_bytes())
     reads, has_processor = (folder / "tokenizer_config.json").exists(), any(folder.glob("*processor_config.json"))
     return reads and has_processor if sees else reads or has_processor  # A detector has no words.
+
+
+def fingerprint(folder: Path, *words: str) -> str:
+    """A name for what is made from a model's weights and these words."""
+    files = [(str(file.resolve()), file.stat().st_mtime_ns) for file in sorted(folder.glob("*.safetensors"))]
+    return hashlib.sha256(repr((files, list(words))).encode()).hexdigest()

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,11 +14,11 @@ from safetensors import SafetensorError
 from keenwatch.core.errors import InputError
 from keenwatch.core.precision import Precision
 from keenwatch.models.cards import probe_here
+from keenwatch.models.compiled import Compiled
 from keenwatch.models.detector import TransformersDetector
 from keenwatch.models.engine import Detector, Engine, Matcher, ModelInfo, Part
 from keenwatch.models.family import Family
 from keenwatch.models.hub import fetch, fetch_config
-from keenwatch.models.int8 import RoughPrefill, quantize
 from keenwatch.models.memory import explain_exhaustion, require_room
 from keenwatch.models.placement import ON_THE_CPU, Seat, Seats, place
 from keenwatch.models.qwen import Qwen, Qwen3Vl, Qwen25Vl
@@ -101,8 +102,8 @@ def load_matcher(
             raise InputError(f"the glance needs a SigLIP or SigLIP 2 model of fixed resolution, which {name} is not")
         matcher = (XClip if sees_motion else Siglip)(folder, phrases, device, _dtype(precision))
     if precision == "int8":
-        quantize(matcher.layers)
-    for weight in matcher.model.parameters():  # Copies let go of the mapped file, and of all that was read from it.
+        matcher.tower = Compiled(matcher.tower, folder)
+    for weight in matcher.tower.parameters():  # Copies let go of the mapped file, and of all that was read from it.
         weight.data = weight.data.clone()
     return matcher
 
@@ -140,10 +141,8 @@ def _load_transformers(
         model = kind.loader.from_pretrained(folder, dtype=_dtype(precision), trust_remote_code=False)
         family = kind(folder, model.eval().requires_grad_(False))
     _place(family, parts, device)
-    if precision == "int8" and family.vision:
-        quantize(family.vision["tower"])
-    if precision == "int8" and family.language:
-        family.long_prefill = RoughPrefill(family.language)
+    if precision == "int8":
+        _speed_up(family, Path(folder))
     if seat.cards and family.language and family.is_recurrent and (reason := why_no_fast_kernels()):
         logger.warning("%s will be several times slower than it could be, because %s", name, reason)
     info = ModelInfo(
@@ -151,6 +150,16 @@ def _load_transformers(
     )
     working_bytes = {part: seat.working_bytes for part, seat in seats.items() if seat.cards}
     return TransformersEngine(family, info, across_streams=bool(seat.cards), working_bytes=working_bytes)
+
+
+def _speed_up(family: Family, folder: Path) -> None:
+    """The language model is left out of int8, which would move its margins by a quarter of their spread."""
+    if family.vision:
+        family.vision = Compiled(family.vision, folder)
+    family.dtype = _dtype(_choose_precision("auto", ON_THE_CPU, has_int8=False))
+    for module in filter(None, (family.language, family.head)):
+        for weight in module.parameters():  # Not the buffers: the rotary frequencies need all of their digits.
+            weight.data = weight.data.to(family.dtype)
 
 
 def why_no_fast_kernels() -> str:
@@ -203,5 +212,5 @@ def _choose_precision(asked: Precision, seat: Seat, *, has_int8: bool) -> Precis
     has_int8 = has_int8 and bool(capabilities.get("avx2"))
     if asked == "auto":
         has_bfloat16 = any(capabilities.get(flag) for flag in ("avx512_bf16", "amx_bf16", "bf16"))
-        return "bfloat16" if has_bfloat16 else "int8" if has_int8 else "float32"
+        return "int8" if has_int8 else "bfloat16" if has_bfloat16 else "float32"
     return "float32" if asked == "int8" and not has_int8 else asked

@@ -56,8 +56,7 @@ class PackedContext:
                 self._size += len(span.embeds)
                 self._trees[images] = _Tree(range(start, self._size), span.next_position)
                 if start == 0 and self._size > _LONG_OPENING:
-                    with self._family.long_prefill():
-                        self._family.forward([span], None, self._cache)
+                    self._family.forward([span], None, self._cache)
                 else:
                     spans.append(span)
         return spans

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import linear, normalize, scaled_dot_product_attention
 from transformers import AutoImageProcessor, SiglipVisionModel
 
 from keenwatch.core.methods.boxes import PARTS, WHOLE
 from keenwatch.core.priorities import Priority
+from keenwatch.models.compiled import Shape, Traceable
 from keenwatch.models.engine import Matched
 from keenwatch.models.memory import explain_exhaustion
 from keenwatch.models.phrase_cache import remembered
@@ -29,13 +30,10 @@ class Siglip:
         self._phrases = remembered(folder, phrases, lambda: TextTower(folder).embed(phrases)).to(device)
         self._embeddings = PhraseEmbeddings(folder, phrases, self._phrases)
         self._processor: Any = AutoImageProcessor.from_pretrained(folder)
-        self.model: Any = SiglipVisionModel.from_pretrained(folder, dtype=dtype)
-        self.model.requires_grad_(False).to(device)
-        self.model.use_head, self.layers = False, self.model.encoder
-        self._masks = _masks(math.isqrt(self.model.embeddings.num_patches)).to(device)
+        self.tower: Any = _Tower(SiglipVisionModel.from_pretrained(folder, dtype=dtype)).to(device)
 
     async def match(self, pictures: Sequence[NDArray[np.uint8]], priority: Priority) -> Matched:
-        return await SHARED.run(priority, self._match, pictures, _WINDOWS_A_BATCH[self.model.device.type])
+        return await SHARED.run(priority, self._match, pictures, _WINDOWS_A_BATCH[self._phrases.device.type])
 
     async def embed(self, phrases: Sequence[str], priority: Priority) -> NDArray[np.float32]:
         return np.array([await self._embeddings.of(phrase, priority) for phrase in phrases])
@@ -44,8 +42,7 @@ class Siglip:
         with explain_exhaustion(), torch.inference_mode():
             copies = [picture.copy() for pictures in windows for picture in pictures]
             pixels = self._processor(copies, input_data_format="channels_last", return_tensors="pt")["pixel_values"]
-            patches = self.model(pixels.to(self.model.device, self.model.dtype)).last_hidden_state
-            vectors = normalize(self._pool(patches).float(), dim=-1)
+            vectors = normalize(self.tower(pixels)[0].float(), dim=-1)
             logits = _SCALE * vectors @ self._phrases.T
             sizes = [*map(len, windows)]
             return [
@@ -53,9 +50,21 @@ class Siglip:
                 for scores, each in zip(logits.split(sizes), vectors.split(sizes), strict=True)
             ]
 
-    def _pool(self, patches: Tensor) -> Tensor:
+
+class _Tower(Traceable):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model, model.use_head = model.requires_grad_(False), False
+        self.masks = nn.Buffer(_masks(math.isqrt(model.embeddings.num_patches)))
+
+    def inputs(self) -> list[tuple[Tensor, Shape]]:
+        picture = (3, self.model.config.image_size, self.model.config.image_size)
+        return [(torch.zeros(2, *picture), (-1, *picture))]
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor]:
         """The model's own pooling, over the whole picture and then over each part. The parts cost almost nothing."""
         head, attention = self.model.head, self.model.head.attention
+        patches = self.model(pixels.to(head.probe)).last_hidden_state
         query, keys, values = (
             linear(inputs, weight, bias).unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
             for inputs, weight, bias in zip(
@@ -65,11 +74,10 @@ class Siglip:
                 strict=True,
             )
         )
-        queries = query.expand(len(patches), -1, len(self._masks), -1)
-        pooled = scaled_dot_product_attention(queries, keys, values, self._masks).transpose(1, 2).flatten(2)
+        queries = query.expand(patches.shape[0], -1, len(self.masks), -1)
+        pooled = scaled_dot_product_attention(queries, keys, values, self.masks).transpose(1, 2).flatten(2)
         pooled = attention.out_proj(pooled)
-        result: Tensor = pooled + head.mlp(head.layernorm(pooled))
-        return result
+        return (pooled + head.mlp(head.layernorm(pooled)),)
 
 
 def _masks(side: int) -> Tensor:

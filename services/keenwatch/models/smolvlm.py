@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
+from keenwatch.models.compiled import Shape, Traceable
 from keenwatch.models.engine import Embedding
 from keenwatch.models.family import Family, Span
 
@@ -21,7 +23,7 @@ class SmolVlm(Family):
         super().__init__(name, model)
         self._processor: Any = AutoProcessor.from_pretrained(name)
         self._image_token = model.config.image_token_id
-        self.vision = torch.nn.ModuleDict({"tower": model.model.vision_model, "connector": model.model.connector})
+        self.vision = _Tower(model.model)
         self.cell_pixels = model.config.vision_config.patch_size * model.config.scale_factor
 
     def render(self, images: int, text: str) -> str:
@@ -34,13 +36,13 @@ class SmolVlm(Family):
         pixels = self._processor.image_processor(
             [[picture.copy() for picture in pictures]],
             do_image_splitting=False,
+            do_resize=False,  # It would enlarge the picture to four tiles a side before shrinking it to one.
             input_data_format="channels_last",
             return_tensors="pt",
         )["pixel_values"][0]
-        patches = self.vision["tower"](pixels.to(self.device, self.dtype)).last_hidden_state
-        batch = self.vision["connector"](patches)
+        (batch,) = self.vision(pixels)
         side = math.isqrt(batch.shape[1])
-        return [self.to_embedding(tokens.clone(), side, side) for tokens in batch]
+        return [self.to_embedding(tokens.to(self.dtype, copy=True), side, side) for tokens in batch]
 
     def opening(self, images: Sequence[Embedding]) -> Span:
         tokens, remaining = self.chat.opening(len(images)), iter(images)
@@ -52,3 +54,16 @@ class SmolVlm(Family):
             ]
         )
         return Span(embeds, torch.arange(len(embeds), device=self.device))
+
+
+class _Tower(Traceable):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.tower, self.connector = model.vision_model, model.connector
+
+    def inputs(self) -> list[tuple[Tensor, Shape]]:
+        picture = (1, 3, self.tower.config.image_size, self.tower.config.image_size)
+        return [(torch.zeros(picture), picture)]
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor]:
+        return (self.connector(self.tower(pixels.to(self.tower.device, self.tower.dtype)).last_hidden_state),)

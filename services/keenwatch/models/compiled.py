@@ -1,0 +1,91 @@
+"""Run a vision tower on an x86 CPU with OpenVINO, in 8-bit integers. It needs no calibration data.
+
+The weights are rounded once. OpenVINO rounds each token's activations as it runs, so that a result never depends on what
+else is in the batch.
+"""
+
+import sys
+import tempfile
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from importlib.metadata import version
+from inspect import getsource
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from huggingface_hub import cached_assets_path
+from torch import Tensor, nn
+
+from keenwatch.models.hub import fingerprint
+
+_CHANNELS_A_SCALE = 128  # Of a token's activations. Fewer is slower, and hardly more exact.
+
+Shape = Sequence[int]
+"""-1 stands for any length."""
+
+
+class Traceable(nn.Module):
+    """Takes tensors and gives a tuple of them, by the same operations whatever their values."""
+
+    def inputs(self) -> list[tuple[Tensor, Shape]]:
+        """An example of each, and the shapes that it may take."""
+        raise NotImplementedError
+
+
+class Compiled(nn.Module):
+    """In place of a float32 module. One thread may call it at a time."""
+
+    def __init__(self, module: Traceable, folder: Path) -> None:
+        """`folder` holds the module's weights."""
+        super().__init__()
+        settings = {
+            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+            "ENABLE_CPU_PINNING": False,  # The cores are shared with the cameras' decoders.
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": _CHANNELS_A_SCALE,
+        }
+        self._request = _openvino().Core().compile_model(_graph(module, folder), "CPU", settings).create_infer_request()
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        outputs = self._request.infer([tensor.float().contiguous().numpy() for tensor in inputs], share_inputs=True)
+        return tuple(map(torch.from_numpy, outputs.to_tuple()))
+
+
+def _openvino() -> Any:
+    # Importing OpenVINO would report to Google Analytics through this package. Without it, it reports nothing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    return import_module("openvino")
+
+
+def _graph(module: Traceable, folder: Path) -> Any:
+    """Converting takes many seconds, so the result is kept beside the hub's cache."""
+    openvino, sources = _openvino(), [getsource(sys.modules[name]) for name in (__name__, module.__module__)]
+    name = fingerprint(folder, type(module).__name__, *sources, version("openvino"), version("transformers"))
+    with suppress(OSError, RuntimeError):
+        return openvino.Core().read_model(cached_assets_path("keenwatch", "graphs") / name / "graph.xml")
+    examples, shapes = zip(*module.inputs(), strict=True)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        graph = openvino.convert_model(module, example_input=examples, input=[*map(list, shapes)])
+    _round_weights(graph)
+    with suppress(OSError, RuntimeError):  # A cache that is read-only costs only time.
+        kept = cached_assets_path("keenwatch", "graphs") / name
+        with tempfile.TemporaryDirectory(dir=kept.parent, ignore_cleanup_errors=True) as draft:
+            openvino.save_model(graph, Path(draft, name, "graph.xml"), compress_to_fp16=False)
+            Path(draft, name).rename(kept)
+    return graph
+
+
+def _round_weights(graph: Any) -> None:
+    """Those of each linear layer, with a scale for each output."""
+    operations = import_module("openvino.opset13")
+    for product in graph.get_ordered_ops():
+        if product.get_type_name() == "MatMul" and product.get_attributes()["transpose_b"]:
+            weights = product.input_value(1).get_node()
+            if weights.get_type_name() == "Constant" and weights.data.ndim == 2:
+                steps = np.abs(weights.data).max(1, keepdims=True).clip(min=1e-12) / 127
+                levels = operations.constant(np.round(weights.data / steps).astype(np.int8))
+                rounded = operations.multiply(operations.convert(levels, "f32"), operations.constant(steps))
+                product.input(1).replace_source_output(rounded.output(0))
