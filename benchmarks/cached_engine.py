@@ -80,5 +80,8 @@ class CachedMatcher:
             matched = self._cache.remember(await self._matcher.match(pictures, priority), *key)
         return matched
 
+    async def embed_queries(self, queries: Sequence[str], priority: Priority) -> NDArray[np.float32]:
+        return await self._matcher.embed_queries(queries, priority)
+
     async def embed(self, phrases: Sequence[str], priority: Priority) -> NDArray[np.float32]:
         return await self._matcher.embed(phrases, priority)

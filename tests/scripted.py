@@ -114,10 +114,7 @@ class ScriptedMatcher:
         else:
             await self._engine.glance(images, priority)
         logits = [self._logits(level_of(image) + self._bias) for image in images]
-        textures = np.array([Image.fromarray(image[..., 1]).resize((16, 16)) for image in images], np.float32) - 127.5
-        vectors = textures.reshape(len(images), -1)
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        vectors = np.pad(vectors, ((0, 0), (0, 1)))
+        vectors = _textures(images)
         parts = (
             [self._logits(level_of(part_of(images[0], part))) for part in PARTS] if self._engine.sees_parts else None
         )
@@ -130,6 +127,11 @@ class ScriptedMatcher:
         own = set(self._tier.phrases)
         return np.array([np.eye(1, 257, 256)[0] * (phrase not in own) for phrase in phrases], np.float32)
 
+    async def embed_queries(self, queries, priority):
+        """A number stands for the picture of that seed."""
+        images = [picture(0, int(query) if query.isdigit() else 0) for query in queries]
+        return _textures(images)
+
     def _logits(self, level):
         tier, margin = self._tier, _raw(level + self._tier.caution * bool(self._baseline), self._baseline)
         seen = self._engine.kind if self._engine.kind in tier.kinds else next(iter(tier.kinds))
@@ -139,6 +141,12 @@ class ScriptedMatcher:
         ]
         ordinary = len(tier.phrases) // len(tier.wordings) - len(alarming)
         return (alarming + [-np.log(ordinary)] * ordinary) * len(tier.wordings)
+
+
+def _textures(images):
+    textures = np.array([Image.fromarray(image[..., 1]).resize((16, 16)) for image in images], np.float32) - 127.5
+    vectors = textures.reshape(len(images), -1)
+    return np.pad(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), ((0, 0), (0, 1)))
 
 
 def _raw(level, baseline):

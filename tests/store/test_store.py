@@ -10,7 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select, text
 
-from keenwatch.config.settings import Retention
+from keenwatch.config.settings import Retention, Search
 from keenwatch.core.errors import CursorError, InputError, LimitError
 from keenwatch.store import cameras, decisions, evidence, incidents, log, schema
 from keenwatch.store.retention import sweep
@@ -163,7 +163,7 @@ async def test_baselines_are_kept_until_the_camera_points_elsewhere(store):
     await store.write(cameras.save_learned, "door", url, "model", {"question": {"mean": 1.5}}, {})
     await store.write(cameras.change, "door", None, pb.StreamOptions(sensitivity=1))
     assert await read(store, cameras.learned, "door", "model") == {"question": {"mean": 1.5}}
-    await store.write(cameras.change, "door", url + "b", None)
+    await store.write(cameras.change, "door", lambda _: url + "b", None)
     await store.write(cameras.save_learned, "door", url, "model", {"late": {}}, {})
     assert await read(store, cameras.learned, "door", "model") == {}
 
@@ -191,7 +191,7 @@ async def test_retention_by_age_keeps_open_incidents_and_undelivered_updates(sto
     await keep_file(store, "day/new.jpg")
     await store.journal.flush()
 
-    await sweep(store, policy, ["mqtt"])
+    await sweep(store, policy, Search(), ["mqtt"])
     assert (await incident_ids(store), await decision_starts(store)) == (["new", "open"], [50])
     assert [await store.evidence.read(f"day/{name}.jpg") for name in ("old", "new")] == [None, bytes(10)]
     assert await read(store, lambda c: c.scalar(select(func.count()).select_from(schema.streams))) == 1
@@ -201,7 +201,7 @@ async def test_retention_by_age_keeps_open_incidents_and_undelivered_updates(sto
         with pytest.raises(CursorError, match=reason):
             await read(store, log.after, cursor)
 
-    await sweep(store, policy, [])
+    await sweep(store, policy, Search(), [])
     await store.write(log.enrol, ["mqtt"])
     assert [update.cursor for update in await read(store, log.after, await read(store, log.place, "mqtt"))] == [4]
 
@@ -211,6 +211,6 @@ async def test_retention_by_size_deletes_the_oldest(store):
         decide(store, 2 * index)
         await store.journal.flush()
         await keep_file(store, f"day/{index}.mp4", 100)
-    await sweep(store, Retention(max_decisions=3, max_evidence_bytes=250), [])
+    await sweep(store, Retention(max_decisions=3, max_evidence_bytes=250), Search(), [])
     assert await decision_starts(store) == [4, 6, 8]
     assert [bool(await store.evidence.read(f"day/{index}.mp4")) for index in range(5)] == [False] * 3 + [True] * 2

@@ -9,12 +9,17 @@ from typing import Any, cast
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _TIMEOUT_S = 60
+_ERASE_TIMEOUT_S = 3600
 _STATUS_TIMEOUT_S = 15  # A server that works answers sooner, even while its database hangs.
 
 
 def _adding(name: str, url: str, username: str, password: str, options: dict[str, Any]) -> pb.AddCameraRequest:
     source = pb.CameraSource(url=url, username=username, password=password)
     return pb.AddCameraRequest(name=name, source=source, options=pb.StreamOptions(**options))
+
+
+def _searching(words: str, filters: dict[str, Any]) -> pb.SearchRequest:
+    return pb.SearchRequest(words=words, **filters) if words else pb.SearchRequest(**filters)
 
 
 class Management:
@@ -64,6 +69,14 @@ class Management:
         """The incident's first clip, or the one nearest `time_s`."""
         parts = self._call("GetClip", pb.GetClipRequest(incident_id=incident_id, time_s=time_s))
         return b"".join(part.chunk for part in parts)
+
+    def search(self, words: str = "", **filters: Any) -> list[pb.Hit]:
+        """Moments that show what the words say, or with `like_incident=ID`, that look like it. The best are first."""
+        return list(self._call("Search", _searching(words, filters)).hits)
+
+    def erase(self, **what: Any) -> int:
+        """For good: `incident_id=ID`, or all of `stream=NAME`. Returns how many incidents went."""
+        return int(self._call("Erase", pb.EraseRequest(**what), _ERASE_TIMEOUT_S).incidents)
 
     def decisions(self, **filters: Any) -> Iterator[pb.StoredDecision]:
         return self._pages("ListDecisions", pb.ListDecisionsRequest(**filters), "decisions")
@@ -148,6 +161,12 @@ class AsyncManagement:
     async def clip(self, incident_id: str, *, time_s: float | None = None) -> bytes:
         parts = self._call("GetClip", pb.GetClipRequest(incident_id=incident_id, time_s=time_s))
         return b"".join([part.chunk async for part in parts])
+
+    async def search(self, words: str = "", **filters: Any) -> list[pb.Hit]:
+        return list((await self._call("Search", _searching(words, filters))).hits)
+
+    async def erase(self, **what: Any) -> int:
+        return int((await self._call("Erase", pb.EraseRequest(**what), _ERASE_TIMEOUT_S)).incidents)
 
     def decisions(self, **filters: Any) -> AsyncIterator[pb.StoredDecision]:
         return self._pages("ListDecisions", pb.ListDecisionsRequest(**filters), "decisions")

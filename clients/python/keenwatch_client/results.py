@@ -62,6 +62,7 @@ class Results:
         self.stream = ""
         self.decisions: list[pb.Decision] = []
         self.health: list[pb.Health] = []
+        self.moments: list[pb.Moment] = []
         self.summary: pb.Summary | None = None
         self._incidents: dict[str, pb.Incident] = {}
         for event in events:
@@ -76,6 +77,8 @@ class Results:
                 self._incidents[event.incident_update.incident.id] = event.incident_update.incident
             case "health":
                 self.health.append(event.health)
+            case "moment":
+                self.moments.append(event.moment)
             case "summary":
                 self.summary = event.summary
 

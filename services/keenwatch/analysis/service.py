@@ -74,7 +74,8 @@ class Service:
             raise InputError("the caption scorer sees 5 s ahead, so it takes recordings only")
         camera = self._settings.camera(options.stream).with_options(options)
         profile.check_rules(camera)
-        return StreamSpec(options.stream, mode, profile, camera, options.scores_only, client)
+        has_moments = options.moments or self._settings.search.days > 0
+        return StreamSpec(options.stream, mode, profile, camera, options.scores_only, client, has_moments=has_moments)
 
     def known_objects(self) -> Sequence[str]:
         """What a rule's `object` may be: the groups, and then the detector's classes."""

@@ -12,6 +12,8 @@ from keenwatch.analysis.incidents.channel import Channel, ReviewRequest
 from keenwatch.analysis.incidents.review_queue import ReviewQueue
 from keenwatch.analysis.incidents.reviewer import Reviewer
 from keenwatch.analysis.scoring.scorer import Scorer
+from keenwatch.analysis.search.embedding import model_of
+from keenwatch.analysis.search.moments import MomentCutter
 from keenwatch.analysis.sink import Sink
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.analysis.windows import WindowCutter
@@ -36,6 +38,7 @@ class Session:
         self._channels = [Channel(spec, rule, state) for rule in ("", *spec.camera.rules)]
         self._reviewer = Reviewer(spec, stages)
         self._reviews = ReviewQueue(spec, self.traces, self._review, self._leave_review)
+        self._moments = MomentCutter(model_of(spec.profile))
         self._decided_s, self._place = state.decided_s, state.place
         self._on_event: Callable[[Event], None] = lambda _: None
 
@@ -82,6 +85,8 @@ class Session:
                         await (self._decide(item) if isinstance(item, Turn) else self._pass_over(item))
                     await receiving  # A bad frame ends the stream only after the decisions that came before it.
                     await self._announce([outcome for channel in self._channels for outcome in channel.finish()])
+                    if last := self._moments.finish():
+                        await self.sink.emit_message(moment=last)
                     on_scoring_end()
                     await self._reviews.join()
                     reviewing.cancel()
@@ -128,6 +133,8 @@ class Session:
             self._decided_s, self._place = window.end_s, window.place
             outcomes = [outcome for channel in self._channels for outcome in channel.step(scored)]
             await self._announce([scored, *outcomes], arrived_s=newest.arrived_s)
+            if self.spec.has_moments and (moment := self._moments.step(scored)):
+                await self.sink.emit_message(moment=moment)
 
     async def _announce(self, outcomes: Sequence[Event | ReviewRequest], arrived_s: float = 0) -> None:
         requests = [outcome for outcome in outcomes if isinstance(outcome, ReviewRequest)]

@@ -43,7 +43,7 @@ class Sink:
         await self._put(Step(public, state, [each for each in events if isinstance(each, ReviewChange)], moments))
 
     async def emit_message(self, **fields: Any) -> None:
-        """For what only a recording has, such as its progress."""
+        """For what has no record of its own, such as a recording's progress."""
         await self._put(Step([self._message(fields, 0)]))
 
     def pulse(self) -> None:

@@ -26,6 +26,8 @@ class StreamSpec:
     """The connection that brought it, if any."""
     revision: str = ""
     """Changes when a camera does."""
+    has_moments: bool = False
+    """Whether its moments are wanted, for a search."""
 
     @cached_property
     def basis(self) -> str:

@@ -12,6 +12,7 @@ import grpc
 from keenwatch.api.idle import waiting_for_client, while_read
 from keenwatch.coordinator.system import System
 from keenwatch.core.errors import (
+    ConflictError,
     CursorError,
     CutOffError,
     ExistsError,
@@ -32,6 +33,7 @@ _CODES: dict[type[Exception], grpc.StatusCode] = {
     LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     NotFoundError: grpc.StatusCode.NOT_FOUND,
     ExistsError: grpc.StatusCode.ALREADY_EXISTS,
+    ConflictError: grpc.StatusCode.ABORTED,
     CursorError: grpc.StatusCode.OUT_OF_RANGE,
     CutOffError: grpc.StatusCode.ABORTED,
     IdleError: grpc.StatusCode.DEADLINE_EXCEEDED,
@@ -148,6 +150,14 @@ class Servicer:
             async with self._while_read(self._clip_chunks(request)) as chunks:
                 async for chunk in chunks:
                     yield pb.GetClipResponse(chunk=chunk)
+
+    async def Search(self, request: pb.SearchRequest, grpc_context: Context) -> pb.SearchResponse:
+        with self._status_codes(grpc_context):
+            return pb.SearchResponse(hits=await self._system.search.find(request))
+
+    async def Erase(self, request: pb.EraseRequest, grpc_context: Context) -> pb.EraseResponse:
+        with self._status_codes(grpc_context):
+            return pb.EraseResponse(incidents=await self._system.erase(request))
 
     async def ListDecisions(self, request: pb.ListDecisionsRequest, grpc_context: Context) -> pb.ListDecisionsResponse:
         with self._status_codes(grpc_context):

@@ -35,7 +35,7 @@ class _Local:
     info: pb.GetInfoResponse
 
     def events(self, video: Path, options: dict[str, Any]) -> AsyncGenerator[pb.Event, None]:
-        own = pb.StreamOptions(stream=options["stream"], scores_only=options["scores_only"])
+        own = pb.StreamOptions(stream=options["stream"], scores_only=options["scores_only"], moments=True)
         return self.service.recording(own, video)
 
 
@@ -48,7 +48,7 @@ class _Remote:
         if video.stat().st_size > (limit := self.info.limits.max_upload_bytes):
             raise LimitError(f"the file is past the server's upload limit of {limit} bytes")
         try:
-            async with aclosing(self.client.video_events(video, **options)) as events:
+            async with aclosing(self.client.video_events(video, moments=True, **options)) as events:
                 async for event in events:
                     yield event
         except grpc.aio.AioRpcError as error:

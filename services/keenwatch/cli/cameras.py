@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from keenwatch.cli.options import Config, Context, Rules, Sensitivity, Server, SitePrior, Zones, named
+from keenwatch.cli.options import Config, Context, Rules, Sensitivity, Server, SitePrior, Yes, Zones, named
 from keenwatch.core.errors import InputError
 
 app = typer.Typer(help="Manage a running server's cameras.", no_args_is_help=True)
@@ -45,9 +45,10 @@ def add(
 @app.command()
 def change(
     name: Name,
-    url: Annotated[str | None, typer.Option(help="A new source. Give its credentials again.")] = None,
+    url: Annotated[str, typer.Option(help="A new source. On another host, it needs the password again.")] = "",
     username: Username = "",
     password: Password = "",
+    forget_login: Annotated[bool, typer.Option("--forget-login", help="Drop the stored login.")] = False,
     site_prior: SitePrior = None,
     context: Context = None,
     sensitivity: Sensitivity = None,
@@ -60,9 +61,7 @@ def change(
     from keenwatch.cli.connection import connected
     from keenwatch_client.v1 import keenwatch_pb2 as pb
 
-    if (username or password) and not url:
-        raise InputError("new credentials need --url too")
-    source = pb.CameraSource(url=url, username=username, password=password) if url else None
+    source = pb.CameraSource(url=url, username=username, password=password, forget_login=forget_login)
     with connected(config, server) as client:
         options = next((camera.options for camera in client.cameras() if camera.name == name), pb.StreamOptions())
         options.MergeFrom(pb.StreamOptions(site_prior=site_prior, context=context, sensitivity=sensitivity))
@@ -123,6 +122,23 @@ def remove(name: Name, server: Server = None, config: Config = None) -> None:
     with connected(config, server) as client:
         client.remove_camera(name)
     print(f"Removed {name}")
+
+
+@app.command()
+def erase(
+    name: Annotated[str, typer.Argument(help="A camera's name, past or present, or a recording's.")],
+    yes: Yes = False,
+    server: Server = None,
+    config: Config = None,
+) -> None:
+    """Delete all that is stored under a name for good: incidents, clips, scores and moments."""
+    from keenwatch.cli.connection import connected
+
+    if not yes:
+        typer.confirm(f"Erase the whole history of {name} for good?", abort=True)
+    with connected(config, server) as client:
+        count = client.erase(stream=name)
+    print(f"Erased the history of {name}. Incidents: {count}")
 
 
 def _rules_and_zones(rules: dict[str, Any], zones: dict[str, Any]) -> dict[str, Any]:

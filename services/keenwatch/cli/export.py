@@ -1,12 +1,11 @@
 """`keenwatch export`."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from keenwatch.cli.options import Config, Server
+from keenwatch.cli.options import Config, Server, Since, time_bounds
 from keenwatch.core.errors import InputError
 from keenwatch.core.limits import MAX_PAGE
 
@@ -14,7 +13,7 @@ from keenwatch.core.limits import MAX_PAGE
 def export(
     out: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("keenwatch-export"),
     stream: Annotated[str, typer.Option(help="Only this camera or recording.")] = "",
-    since: Annotated[datetime | None, typer.Option(help="From this local time, for cameras.")] = None,
+    since: Since = None,
     server: Server = None,
     config: Config = None,
 ) -> None:
@@ -22,7 +21,7 @@ def export(
     from keenwatch.cli.connection import connected
     from keenwatch_client.export import write_decisions, write_incidents
 
-    filters = {"stream": stream, "since_s": since and since.timestamp(), "page_size": MAX_PAGE}
+    filters = {"stream": stream, "page_size": MAX_PAGE, **time_bounds(since, None)}
     with connected(config, server) as client:
         try:
             out.mkdir(parents=True, exist_ok=True)

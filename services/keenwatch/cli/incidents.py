@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from keenwatch.cli.options import Config, Server
+from keenwatch.cli.options import Config, Server, Since, Until, Yes, time_bounds
 from keenwatch.core.errors import InputError
 
 app = typer.Typer(help="Look at a running server's incidents.", no_args_is_help=True)
@@ -18,6 +18,8 @@ app = typer.Typer(help="Look at a running server's incidents.", no_args_is_help=
 def list_incidents(
     stream: Annotated[str, typer.Option(help="Only this camera's or recording's.")] = "",
     search: Annotated[str, typer.Option(help="Words that the name, kind, tags or description must hold.")] = "",
+    since: Since = None,
+    until: Until = None,
     limit: Annotated[int, typer.Option(min=1)] = 20,
     server: Server = None,
     config: Config = None,
@@ -26,8 +28,9 @@ def list_incidents(
     from keenwatch.cli.connection import connected
     from keenwatch_client.updates import stored_incident_row
 
+    bounds = time_bounds(since, until)
     with connected(config, server) as client:
-        for stored in islice(client.incidents(stream=stream, text=search), limit):
+        for stored in islice(client.incidents(stream=stream, text=search, **bounds), limit):
             print(json.dumps(stored_incident_row(stored)))
 
 
@@ -70,3 +73,19 @@ def mark(
 
     with connected(config, server) as client:
         client.mark(incident, false_alarm=judgement is Judgement.false_alarm, real=judgement is Judgement.real)
+
+
+@app.command()
+def erase(
+    incident: Annotated[str, typer.Argument(help="The incident's id.")],
+    yes: Yes = False,
+    server: Server = None,
+    config: Config = None,
+) -> None:
+    """Delete an incident for good, with its pictures, clips and embeddings."""
+    from keenwatch.cli.connection import connected
+
+    if not yes:
+        typer.confirm("Erase this incident for good?", abort=True)
+    with connected(config, server) as client:
+        client.erase(incident_id=incident)

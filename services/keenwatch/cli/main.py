@@ -11,6 +11,7 @@ from keenwatch.cli.evaluate import evaluate
 from keenwatch.cli.export import export
 from keenwatch.cli.replay import replay
 from keenwatch.cli.sample import sample
+from keenwatch.cli.search import search
 from keenwatch.cli.serve import serve
 from keenwatch.cli.status import status
 from keenwatch.cli.watch import watch
@@ -22,7 +23,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (analyze, serve, status, watch, export, calibrate, evaluate, replay, sample):
+for command in (analyze, serve, status, watch, search, export, calibrate, evaluate, replay, sample):
     app.command()(command)
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(cameras.app, name="cameras")

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,6 +36,25 @@ ProfileName = Annotated[
 ]
 DeviceName = Annotated[str | None, typer.Option(help="cpu, cuda or auto.", show_default="the profile's")]
 ModelName = Annotated[str | None, typer.Option(help="A hub name or a folder, in place of the profile's model.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
+Since = Annotated[
+    str | None, typer.Option(metavar="TIME", help="From this local time: 2027-01-31, or '2027-01-31 18:00'.")
+]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to this local time, or to the end of this day.")]
+
+
+def time_bounds(since: str | None, until: str | None) -> dict[str, float]:
+    """As the `since_s` and `until_s` of a request."""
+    bounds = {}
+    for option, text in (("since", since), ("until", until)):
+        if text:
+            is_a_whole_day = option == "until" and len(text.strip()) <= len(date.max.isoformat())
+            try:
+                moment = datetime.fromisoformat(text.strip().upper()) + timedelta(days=is_a_whole_day)
+                bounds[f"{option}_s"] = moment.timestamp()
+            except (ValueError, OverflowError):
+                raise InputError(f"--{option} needs a date, and perhaps a time, as in: '2027-01-31 18:00'") from None
+    return bounds
 
 
 def named(option: str, given: list[str] | None) -> dict[str, Any]:

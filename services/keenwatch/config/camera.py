@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 def _has_area(region: Region) -> Region:
     if not (0 <= region.x1 < region.x2 <= 1 and 0 <= region.y1 < region.y2 <= 1):
-        raise ValueError("a region is fractions of the picture, with 0 <= x1 < x2 <= 1 and 0 <= y1 < y2 <= 1")
+        raise ValueError(
+            "a region must lie inside the picture, with its left before its right and its top above its bottom"
+        )
     return region
 
 

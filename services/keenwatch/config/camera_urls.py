@@ -1,6 +1,7 @@
 """What may name a camera, and where it may point. No message here repeats a URL, since it may hold a password."""
 
 import re
+from contextlib import suppress
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from keenwatch.core.errors import InputError, LimitError
@@ -20,6 +21,7 @@ _HTTP = {
     "live_start_index": "-1",
 }
 _OPTIONS = {"rtsp": _RTSP, "rtsps": _RTSP, "rtmp": _RTMP, "rtmps": _RTMP, "http": _HTTP, "https": _HTTP}
+PORTS = {"rtsp": 554, "rtsps": 322, "rtmp": 1935, "rtmps": 443, "http": 80, "https": 443}
 
 
 def checked_name(name: str) -> str:
@@ -41,6 +43,25 @@ def full_url(url: str, username: str = "", password: str = "") -> str:
     return parts._replace(netloc=credentials + _host(parts)).geturl()
 
 
+def changed_url(stored: str, url: str = "", username: str = "", password: str = "") -> str:
+    """What is left empty keeps its stored value, except that the password never goes to another server."""
+    old, new = urlsplit(stored), urlsplit(full_url(url or without_login(stored), username, password))
+    if not (new.password or is_same_server(stored, new.geturl())):
+        return new.geturl()
+    username, password = new.username or old.username or "", new.password or old.password or ""
+    return full_url(without_login(new.geturl()), unquote(username), unquote(password))
+
+
+def is_same_server(first: str, second: str) -> bool:
+    servers = {(url.scheme, url.hostname, url.port or PORTS[url.scheme]) for url in map(urlsplit, (first, second))}
+    return len(servers) == 1
+
+
+def without_login(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=_host(parts)).geturl()
+
+
 def shown_url(url: str) -> str:
     """Some cameras take their password in the query, or after a "=" in the path."""
     parts = urlsplit(url)
@@ -57,13 +78,21 @@ def _split(url: str) -> SplitResult:
         raise InputError(f"a camera's URL starts with one of {', '.join(f'{scheme}://' for scheme in _OPTIONS)}")
     try:
         parts = urlsplit(url)
-        # A raw "/", "?" or "#" in a password would leave part of it looking like a host or a path.
-        stray = "#" in url or "@" in parts.path + parts.query
-        if parts.hostname and parts.port != 0 and not stray and url.isprintable() and " " not in url:
-            return parts
     except ValueError:
-        pass
-    raise InputError("the camera's URL is malformed: percent-encode its password, or give the password apart from it")
+        raise InputError("the camera's URL has a stray [ or ]; only an IPv6 address goes between those") from None
+    # A raw "/", "?" or "#" in a password would leave part of it looking like a host or a path.
+    if "#" in url or "@" in parts.path + parts.query:
+        raise InputError(
+            "the camera's URL is malformed: percent-encode its password, or give the password apart from it"
+        )
+    if not url.isprintable() or " " in url:
+        raise InputError("the camera's URL is malformed: it has a space or a hidden character")
+    if not parts.hostname:
+        raise InputError("the camera's URL is malformed: it names no host")
+    with suppress(ValueError):
+        if parts.port != 0:
+            return parts
+    raise InputError("the camera's URL is malformed: the port after its host must be a number from 1 to 65535")
 
 
 def _host(parts: SplitResult) -> str:

@@ -98,6 +98,13 @@ class Retention(Strict):
     """Past this size, the oldest snapshots and clips go. An incident outlives its files."""
 
 
+class Search(Strict):
+    days: float = Field(default=0, ge=0)
+    """How long ordinary moments are kept, each as an embedding and a small picture. With 0, only incidents are."""
+    max_bytes: PositiveInt = 6 * 2**30
+    """Past this size, the oldest ordinary moments go. The default holds a million, or 2 days of 10 busy cameras."""
+
+
 class Settings(Camera):
     """The fields of `Camera` apply here to every stream."""
 
@@ -150,6 +157,8 @@ class Settings(Camera):
     """The video that is kept of each incident."""
     retention: Retention = Retention()
     """How long things are kept."""
+    search: Search = Search()
+    """What is kept so that it can be [found by meaning](search.md)."""
     public_url: Annotated[str, AfterValidator(web_address)] | None = None
     """Where people open the console, for the links in alerts. The default is the console's own address."""
     notify: dict[TargetName, Notify] = Field({})

@@ -1,6 +1,7 @@
 """What all settings share: unknown names are refused, and a mistake is told in one line."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -26,6 +27,28 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
+_REASONS = {
+    "too_long": "there can be at most {max_length}",
+    "too_short": "there must be at least {min_length}",
+    "string_too_long": "it can be at most {max_length} characters long",
+    "less_than_equal": "it can be at most {le:g}",
+    "less_than": "it must be under {lt:g}",
+    "greater_than_equal": "it must be at least {ge:g}",
+    "greater_than": "it must be more than {gt:g}",
+    "int_parsing": "expected a whole number",
+    "float_parsing": "expected a number",
+    "finite_number": "expected a number",
+    "missing": "it is missing",
+}
+
+
+def plain_reason(error: Mapping[str, Any]) -> str:
+    """Of one of pydantic's errors, whose own words are for programmers."""
+    if reason := _REASONS.get(error["type"]):
+        return reason.format(**error.get("ctx", {}))
+    return str(error["msg"]).removeprefix("Value error, ")
+
+
 def validated(kind: type[Model], values: dict[str, Any], source: str) -> Model:
     try:
         return kind(**values)
@@ -34,7 +57,7 @@ def validated(kind: type[Model], values: dict[str, Any], source: str) -> Model:
         # With no space after its colon, a name runs on into its value, which may be secret.
         place, colon, _ = ".".join(str(part) for part in error["loc"] if part != "[key]")[:100].partition(":")
         unknown = error["type"] in ("extra_forbidden", "unexpected_keyword_argument")
-        reason = "there is no such setting" if unknown else error["msg"].removeprefix("Value error, ")
+        reason = "there is no such setting" if unknown else plain_reason(error)
         if unknown and colon:
             reason = "put a space after the colon"
         elif error["input"] is None and not unknown:

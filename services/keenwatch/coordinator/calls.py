@@ -6,7 +6,7 @@ import math
 import tempfile
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,7 @@ from keenwatch.core.methods.scene import State
 from keenwatch.core.modes import Mode
 from keenwatch.core.stream_state import StreamState
 from keenwatch.core.threads import in_thread
-from keenwatch.store import incidents, leases, memories
+from keenwatch.store import incidents, leases, memories, recordings
 from keenwatch.store.leases import Lease
 from keenwatch.store.streams import call_stream, resumable_stream
 from keenwatch.store.writes import Write
@@ -78,7 +78,8 @@ class Calls:
                         self._store.journal.submit(memories.save, stream.id, step.state.memory, lease=lease)
                     for event, update_id in zip(step.events, await self._stored(recorder, step), strict=True):
                         # A decision is sent before it is stored, so the client can be ahead of the store.
-                        if not event.HasField("decision") or event.decision.end_s > heard_s:
+                        is_heard = event.HasField("decision") and event.decision.end_s <= heard_s
+                        if _is_wanted(event, options) and not is_heard:
                             yield _Response(event=event, resend_from=_resend_from(lease), update_id=update_id)
                     if resume and not step.events:
                         yield _Response(resend_from=_resend_from(lease))
@@ -89,8 +90,13 @@ class Calls:
         await self._store.journal.flush()
 
     async def upload(
-        self, options: pb.StreamOptions, chunks: AsyncIterator[bytes], client: str
+        self,
+        options: pb.StreamOptions,
+        chunks: AsyncIterator[bytes],
+        client: str,
+        turn: asyncio.Semaphore | None = None,
     ) -> AsyncGenerator[pb.Event, None]:
+        """The first event comes once the file is in and listed, and before any wait for a `turn`."""
         spec = self._service.spec(options, Mode.FILE, client)
         # The suffix alone is kept from the client's name: FFmpeg needs it to recognise a short raw stream.
         suffix = Path(spec.name).suffix if Path(spec.name).suffix[1:].isalnum() else ""
@@ -104,14 +110,35 @@ class Calls:
                     raise LimitError(f"the file is past the upload limit of {limit} bytes")
                 await in_thread(lambda: file.write(chunk))  # noqa: B023
             file.flush()
-            session, path = self._service.session(spec), Path(file.name)
+            with await in_thread(partial(VideoFile, Path(file.name))) as video:
+                duration_s = video.declared_s or 0
+            self._store.journal.submit(recordings.begin, recorder.stream, duration_s, lease=recorder.lease)
+            await self._flush(recorder.lease)
+            yield pb.Event(stream=spec.name, progress=pb.Progress(duration_s=duration_s))
+            async with turn or nullcontext(), aclosing(self._analysis(spec, recorder, Path(file.name))) as events:
+                async for event in events:
+                    if _is_wanted(event, options):
+                        yield event
+
+    async def _analysis(self, spec: StreamSpec, recorder: Recorder, path: Path) -> AsyncGenerator[pb.Event, None]:
+        session, health = self._service.session(spec), []
+        note = partial(self._store.journal.submit, lease=recorder.lease)
+        try:
             with await in_thread(partial(VideoFile, path)) as video:
                 recorder.clips.read_from(FileStills(video, spec.render))
                 async with self._host.running(session, partial(analyze_recording, session, path)) as steps:
+                    await anext(steps)  # Its first progress, which the caller has had.
                     async for step in steps:
+                        health += [event.health for event in step.events if event.HasField("health")]
+                        for event in (event for event in step.events if event.HasField("summary")):
+                            note(recordings.finish, recorder.stream.id, event.summary, health)
                         await self._stored(recorder, step)
                         for event in step.events:
                             yield event
+        except Exception as error:
+            problem = str(error) if isinstance(error, InputError) else "the analysis failed"
+            note(recordings.fail, recorder.stream.id, problem)
+            raise
 
     def stop(self) -> None:
         """Ends each call, so that its client goes elsewhere."""
@@ -164,6 +191,10 @@ class Calls:
             awaited = () if may_resume and recorder.open else recorder.clips.saving
             saved = asyncio.gather(*awaited, return_exceptions=True)
             saved.add_done_callback(lambda _: journal.submit(leases.release, lease))
+
+
+def _is_wanted(event: pb.Event, options: pb.StreamOptions) -> bool:
+    return options.moments or not event.HasField("moment")
 
 
 def _resend_from(lease: Lease) -> int:

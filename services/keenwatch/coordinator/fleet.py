@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 
 from sqlalchemy import Connection
 
-from keenwatch.config.camera_urls import checked_name, full_url, shown_url
+from keenwatch.config.camera_urls import changed_url, checked_name, full_url, shown_url, without_login
 from keenwatch.coordinator import calls
 from keenwatch.coordinator.camera_supervisor import CameraSupervisor, camera_spec
 from keenwatch.coordinator.member import Member
@@ -72,9 +73,9 @@ class Fleet:
         return self._changed_to(await self._store.write(cameras.add, name, url, options, limit))
 
     async def update(self, name: str, source: pb.CameraSource | None, options: pb.StreamOptions | None) -> pb.Camera:
-        url = full_url(source.url, source.username, source.password) if source else None
         camera_spec(self._service, checked_name(name), options or pb.StreamOptions())
-        return self._changed_to(await self._store.write(cameras.change, name, url, options))
+        new_url = partial(_changed, source) if source else None
+        return self._changed_to(await self._store.write(cameras.change, name, new_url, options))
 
     async def remove(self, name: str) -> None:
         await self._store.write(cameras.remove, checked_name(name))
@@ -184,6 +185,12 @@ class Fleet:
         return _shown(camera)
 
 
+def _changed(source: pb.CameraSource, stored: str) -> str:
+    stored = without_login(stored) if source.forget_login else stored
+    return changed_url(stored, source.url, source.username, source.password)
+
+
 def _shown(camera: StoredCamera) -> pb.Camera:
     camera.public.url = shown_url(camera.url)
+    camera.public.options.revision = cameras.revision_of(camera.public.options)
     return camera.public

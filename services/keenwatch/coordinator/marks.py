@@ -13,6 +13,7 @@ from keenwatch.store import log, memories
 from keenwatch.store.store import Store
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
+_Change = pb.IncidentUpdate
 _RETRY_S = _PATIENCE_S = 1.0
 
 
@@ -42,16 +43,17 @@ class MarkRelay:
                     cursor = await self._store.database.read(log.place, log.HEAD) if cursor is None else cursor
                     async with aclosing(self._store.follow(cursor)) as updates:
                         async for update in updates:
-                            if update.incident.change == pb.IncidentUpdate.CHANGE_MARKED:
-                                await self._relay(update.incident.incident)
+                            if update.incident.change in (_Change.CHANGE_MARKED, _Change.CHANGE_ERASED):
+                                await self._relay(update.incident)
                             cursor = update.cursor
             except CursorError:
                 cursor = None
             await asyncio.sleep(_RETRY_S)
 
-    async def _relay(self, marked: pb.StoredIncident) -> None:
+    async def _relay(self, update: pb.StoredIncidentUpdate) -> None:
+        marked = update.incident
         sessions = [session for session in self._sessions if session.spec.name == marked.stream.name]
-        for session in sessions if marked.false_alarm else ():
+        for session in sessions if marked.false_alarm or update.change == _Change.CHANGE_ERASED else ():
             session.end_as_false(marked.incident.id)
         await self._give_marks(sessions)
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from keenwatch.analysis.sink import Step
 from keenwatch.analysis.spec import StreamSpec
-from keenwatch.config.settings import Clips
+from keenwatch.config.settings import Settings
 from keenwatch.coordinator.clip_cutter import ClipCutter
 from keenwatch.coordinator.evidence_writer import EvidenceWriter
 from keenwatch.core.incident import Stretch
@@ -24,6 +24,7 @@ from keenwatch.store.writes import Write
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _Change = pb.IncidentUpdate
+_WRITES_IN_AN_OUTAGE = 20_000  # Moments are large, and past this the memory is kept for decisions and incidents.
 _REVIEW_SETTINGS = {"site_prior", "context", "sensitivity", "rules", "zones"}
 
 
@@ -32,14 +33,15 @@ class Recorder:
         self,
         journal: Journal,
         evidence_writer: EvidenceWriter,
-        clips: Clips,
+        settings: Settings,
         spec: StreamSpec,
         stream: pb.Stream,
         lease: Lease,
     ) -> None:
-        self._journal, self._evidence_writer, self._spec, self._after_s = journal, evidence_writer, spec, clips.after_s
+        self._journal, self._evidence_writer, self._spec = journal, evidence_writer, spec
+        self._after_s, self._keeps_moments = settings.clips.after_s, settings.search.days > 0
         self.stream, self.lease = stream, lease
-        self.clips = ClipCutter(evidence_writer, clips, stream, lease)
+        self.clips = ClipCutter(evidence_writer, settings.clips, stream, lease)
         self.open: set[str] = set()
         """Incidents, by id."""
         self._in_review: dict[str, set[Stretch]] = {}
@@ -76,8 +78,10 @@ class Recorder:
                 partial(memories.save_moments, incident_id=key, kept=kept) for key, kept in step.moments.items()
             ]
         made = [(self.stream, event.decision) for event in step.events if event.HasField("decision")]
+        may_keep = self._keeps_moments and len(self._journal) < _WRITES_IN_AN_OUTAGE
+        moments = [(self.stream, event.moment) for event in step.events if may_keep and event.HasField("moment")]
         with tracing.continued(step.events[0].cause.traceparent if step.events else ""):
-            self._journal.put(Write(self.lease, [*changes, *self._owed_reviews(step)], made, step.state))
+            self._journal.put(Write(self.lease, [*changes, *self._owed_reviews(step)], made, step.state, moments))
             await self._follow(step)
         return [entry[0].id if entry else "" for entry in entries]
 

@@ -28,7 +28,7 @@ class SessionHost:
     stage_health: StageHealth
 
     def recorder(self, spec: StreamSpec, stream: pb.Stream, lease: Lease) -> Recorder:
-        return Recorder(self.store.journal, self.evidence_writer, self.settings.clips, spec, stream, lease)
+        return Recorder(self.store.journal, self.evidence_writer, self.settings, spec, stream, lease)
 
     @asynccontextmanager
     async def running(

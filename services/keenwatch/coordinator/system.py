@@ -12,16 +12,19 @@ from keenwatch.coordinator.alert_targets import AlertTargets
 from keenwatch.coordinator.calls import Calls
 from keenwatch.coordinator.evidence_writer import EvidenceWriter
 from keenwatch.coordinator.fleet import Fleet
+from keenwatch.coordinator.incident_embedder import IncidentEmbedder
 from keenwatch.coordinator.late_reviews import LateReviews
 from keenwatch.coordinator.marks import MarkRelay
 from keenwatch.coordinator.member import Member
 from keenwatch.coordinator.reviewer_watch import ReviewerWatch
+from keenwatch.coordinator.search import Search
 from keenwatch.coordinator.session_host import SessionHost
 from keenwatch.coordinator.stage_health import StageHealth
+from keenwatch.coordinator.uploads import Uploads
 from keenwatch.core.errors import LimitError, StoreError
 from keenwatch.core.telemetry import metrics
 from keenwatch.core.telemetry.exposition import Exposition
-from keenwatch.store import cameras, log, members, set_aside
+from keenwatch.store import cameras, erasing, log, members, set_aside
 from keenwatch.store.retention import sweep
 from keenwatch.store.store import Store
 from keenwatch_client.v1 import keenwatch_pb2 as pb
@@ -44,6 +47,7 @@ class System:
         marks = MarkRelay(self.store)
         self._host = SessionHost(settings, service, self.store, self._evidence_writer, marks, self.stage_health)
         self.fleet, self.calls = Fleet(self._host, self.member), Calls(self._host, self.member.id)
+        self.uploads, self.search = Uploads(self.calls), Search(service, self.store)
         self.targets = AlertTargets(settings, self.store, self._storage_fails)
         reviewer = service.profile.models.reviewer
         self._reviewer = ReviewerWatch(reviewer, self.store) if reviewer else None
@@ -72,6 +76,8 @@ class System:
             self.fleet.run(),
             self._host.marks.run(),
             member.share("late reviews", LateReviews(self.service, self.store, self._evidence_writer).run),
+            self.search.run(is_expected=self.settings.search.days > 0),
+            member.share("embedding incidents", IncidentEmbedder(self.service, self.store).run),
             member.share("retention", lambda _: self._keep_sweeping()),
             *(member.share(courier.name, courier.run) for courier in self.targets.couriers),
             *([self._reviewer.run()] if self._reviewer else ()),
@@ -99,6 +105,7 @@ class System:
     async def _leave(self) -> None:
         journal, *others = self._tasks
         self.calls.stop()
+        await self.uploads.stop()
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
@@ -127,6 +134,12 @@ class System:
             parts[name].waiting = status.cursor - places.get(name, status.cursor)
             parts[name].set_aside, parts[name].refusal = refused.get(name, (0, ""))
         return status
+
+    async def erase(self, request: pb.EraseRequest) -> int:
+        """Returns how many incidents went."""
+        count = await erasing.erase(self.store, request)
+        await self.search.check()
+        return count
 
     async def reports(self) -> dict[str, bytes]:
         """Each living Coordinator's metrics, as of its last heartbeat. This one's are fresh, and always there."""
@@ -173,7 +186,7 @@ class System:
         while True:
             try:
                 await self.store.journal.flush()
-                await sweep(self.store, self.settings.retention, self.targets.names)
+                await sweep(self.store, self.settings.retention, self.settings.search, self.targets.names)
             except StoreError as error:
                 logger.warning("Retention is put off: %s", error)
             await asyncio.sleep(_SWEEP_EVERY_S)

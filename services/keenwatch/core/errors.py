@@ -17,6 +17,10 @@ class ExistsError(InputError):
     """The name is taken."""
 
 
+class ConflictError(InputError):
+    """The change would undo one that somebody else has made."""
+
+
 class CursorError(InputError):
     """The log cannot go on from that cursor without missing updates."""
 

@@ -117,7 +117,7 @@ class MqttCourier(Courier):
         if update.stream.origin == pb.Stream.ORIGIN_CAMERA:
             if update.camera.state == pb.Camera.STATE_REMOVED:
                 await self._forget(client, name)
-            elif update.incident.change == pb.IncidentUpdate.CHANGE_OPENED:
+            elif update.incident.change in (pb.IncidentUpdate.CHANGE_OPENED, pb.IncidentUpdate.CHANGE_ERASED):
                 await self._show(client, name, update.incident.incident)
         await client.publish(f"{broker.prefix}/updates", update_json(update, link=self._links.of(update)), qos=1)
         await self._retain_state(client)

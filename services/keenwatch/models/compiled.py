@@ -1,7 +1,7 @@
 """Run a vision tower on an x86 CPU with OpenVINO, in 8-bit integers. It needs no calibration data.
 
-The weights are rounded once. OpenVINO rounds each token's activations as it runs, so that a result never depends on what
-else is in the batch.
+The weights are rounded once. OpenVINO rounds each token's activations as it runs, so that a result never depends on
+what else is in the batch.
 """
 
 import sys

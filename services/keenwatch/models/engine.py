@@ -91,6 +91,8 @@ class OpenMatcher(Matcher, Protocol):
 
     async def embed(self, phrases: Sequence[str], priority: Priority) -> NDArray[np.float32]: ...
 
+    async def embed_queries(self, queries: Sequence[str], priority: Priority) -> NDArray[np.float32]: ...
+
 
 class Detected(NamedTuple):
     corners: NDArray[np.float32]

@@ -24,6 +24,7 @@ from keenwatch.models.placement import ON_THE_CPU, Seat, Seats, place
 from keenwatch.models.qwen import Qwen, Qwen3Vl, Qwen25Vl
 from keenwatch.models.scheduler import SHARED
 from keenwatch.models.siglip import Siglip
+from keenwatch.models.siglip_text import TextTower
 from keenwatch.models.sizes import ModelSize, engine_loads, precision_on
 from keenwatch.models.smolvlm import SmolVlm
 from keenwatch.models.transformers_engine import TransformersEngine
@@ -106,6 +107,12 @@ def load_matcher(
     for weight in matcher.tower.parameters():  # Copies let go of the mapped file, and of all that was read from it.
         weight.data = weight.data.clone()
     return matcher
+
+
+def load_text_tower(name: str) -> TextTower:
+    folder = fetch(name)
+    with _loading(name):
+        return TextTower(folder)
 
 
 def load_detector(

@@ -15,7 +15,7 @@ _BEAT_S = 0.5
 class OnDemand(Generic[Model]):
     def __init__(self, load: Callable[[], Model], kept_s: float | None = None) -> None:
         """With `kept_s`, it is dropped once it has not been asked for in that long."""
-        self._load, self._kept_s = load, kept_s
+        self._load, self.kept_s = load, kept_s
         self._loading: asyncio.Task[Model] | None = None
         self._drop: asyncio.TimerHandle | None = None
 
@@ -29,8 +29,8 @@ class OnDemand(Generic[Model]):
             CALLS.advance()  # Or the replica would be taken for hung.
         if self._drop:
             self._drop.cancel()
-        if self._kept_s:
-            self._drop = asyncio.get_running_loop().call_later(self._kept_s, self._forget)
+        if self.kept_s:
+            self._drop = asyncio.get_running_loop().call_later(self.kept_s, self._forget)
         return loading.result()
 
     def _forget(self) -> None:

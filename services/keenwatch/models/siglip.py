@@ -38,6 +38,9 @@ class Siglip:
     async def embed(self, phrases: Sequence[str], priority: Priority) -> NDArray[np.float32]:
         return np.array([await self._embeddings.of(phrase, priority) for phrase in phrases])
 
+    async def embed_queries(self, queries: Sequence[str], priority: Priority) -> NDArray[np.float32]:
+        return await self._embeddings.of_queries(queries, priority)
+
     def _match(self, windows: list[Sequence[NDArray[np.uint8]]]) -> list[Matched]:
         with explain_exhaustion(), torch.inference_mode():
             copies = [picture.copy() for pictures in windows for picture in pictures]

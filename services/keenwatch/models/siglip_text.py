@@ -1,4 +1,4 @@
-"""SigLIP's text tower. It is in memory only while new phrases are coming."""
+"""SigLIP's text tower. It is in memory only while new phrases are coming, or once someone has searched."""
 
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -59,6 +59,12 @@ class PhraseEmbeddings:
         if len(self._recent) > _MOST_PHRASES:
             self._recent.popitem(last=False)
         return embedding
+
+    async def of_queries(self, queries: Sequence[str], priority: Priority) -> NDArray[np.float32]:
+        """Someone is waiting for each, and loading takes seconds."""
+        self._tower.kept_s = None
+        tower = await self._tower.get()
+        return await SHARED.run(priority, lambda batch: [tower.embed(*batch).numpy()], queries)
 
     def _embed(self, tower: TextTower, phrases: list[str]) -> list[Tensor]:
         return [remembered(self._folder, phrases, lambda: tower.embed(phrases))]

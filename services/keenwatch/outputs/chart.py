@@ -1,15 +1,18 @@
 """Lay decisions out as SVG paths, in a box of 100 x 100."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import groupby
 from typing import NamedTuple
 
-from keenwatch_client.results import has_score
+from keenwatch_client.results import enum_word, has_score
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 _STEPS = 500
+_CLIP_SLACK_S = 0.5  # A clip ends on its last frame, which shows for a little longer.
 
 
 class _Step(NamedTuple):
@@ -42,6 +45,23 @@ class Chart:
     def score(self) -> Series:
         steps = list(self._steps(lambda decision: decision.probability if has_score(decision) else None))
         return self._series(steps, lambda probability: 100 - 100 * probability, threshold=0.5)
+
+    @cached_property
+    def unscored(self) -> dict[str, str]:
+        """The area of the windows that have no score, by their status."""
+        areas: dict[str, str] = defaultdict(str)
+        for _, group in groupby(self._decisions, lambda decision: decision.status):
+            if not has_score((run := list(group))[0]):
+                areas[enum_word(run[0], "status")] += self._area(run[0].start_s, run[-1].end_s)
+        return areas
+
+    def outside(self, clip: pb.Clip) -> str:
+        """The area of the time that the clip does not show."""
+        before = self._area(self.start_s, clip.start_s) if clip.start_s > self.start_s + _CLIP_SLACK_S else ""
+        return before + (self._area(clip.end_s, self.end_s) if clip.end_s < self.end_s - _CLIP_SLACK_S else "")
+
+    def _area(self, start_s: float, end_s: float) -> str:
+        return f"M{self.place(start_s)},0H{self.place(end_s)}V100H{self.place(start_s)}Z"
 
     @cached_property
     def margins(self) -> dict[str, Series]:

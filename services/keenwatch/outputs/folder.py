@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from google.protobuf import proto
 
 from keenwatch.core.errors import InputError
+from keenwatch.outputs import moments
 from keenwatch.outputs.report import write_report
 from keenwatch.outputs.views import verdict_of
 from keenwatch_client import Event, Results
@@ -111,6 +112,8 @@ class OutputFolder:
             pq.write_table(pa.concat_tables(tables, promote_options="default"), path)
         with self._replacing("videos.parquet") as path:
             pq.write_table(pa.Table.from_pylist(videos, _VIDEO_SCHEMA), path)
+        with self._replacing(moments.NAME) as path:
+            moments.write_moments(path, each())
         with self._replacing("report.html") as path:
             write_report(path, each(), failures)
 

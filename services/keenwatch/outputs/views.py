@@ -19,7 +19,7 @@ def clock(seconds: float) -> str:
 
 
 def _date(seconds: float) -> datetime | None:
-    return datetime.fromtimestamp(round(seconds), UTC) if _DATES_S[0] <= seconds < _DATES_S[1] else None
+    return datetime.fromtimestamp(int(seconds), UTC) if _DATES_S[0] <= seconds < _DATES_S[1] else None
 
 
 def _duration(seconds: float) -> str:

@@ -31,6 +31,8 @@ class Encoder:
 
     async def _embed_phrases(self, request: PhraseRequest) -> NDArray[np.float32]:
         tier, matcher = self._matchers[request.tier]
+        if request.is_query:
+            return await cast(OpenMatcher, matcher).embed_queries(request.phrases, request.priority)
         worded = [wording.format(phrase=phrase) for wording in tier.wordings for phrase in request.phrases]
         rows = await cast(OpenMatcher, matcher).embed(worded, request.priority)
         return np.asarray(rows.reshape(len(tier.wordings), len(request.phrases), -1).mean(0))

@@ -49,6 +49,8 @@ class PhraseRequest:
     tier: str
     phrases: tuple[str, ...]
     priority: Priority
+    is_query: bool = False
+    """A search's words are embedded as they are, and are not kept."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,17 @@
 """The cameras to watch, their states, and what has been learned about each."""
 
+import copy
+import hashlib
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from keenwatch.core.errors import ExistsError, LimitError, NotFoundError
+from keenwatch.config.camera_urls import without_login
+from keenwatch.core.errors import ConflictError, ExistsError, LimitError, NotFoundError
 from keenwatch.core.marks import Arrays
 from keenwatch.store import decisions, log, memories
 from keenwatch.store.database import insert_new, upsert
@@ -17,6 +20,7 @@ from keenwatch.store.streams import camera_stream
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 CONNECTING = "connecting"
+_LISTS = {"ignore": "ignored regions", "rules": "rules", "zones": "zones"}
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,8 @@ class StoredCamera:
 def listed(connection: Connection) -> dict[str, StoredCamera]:
     found = {}
     for row in connection.execute(select(cameras).order_by(cameras.c.name)):
-        options = pb.StreamOptions.FromString(row.options)
-        public = pb.Camera(name=row.name, options=options, state=row.state, detail=row.detail, since_s=row.since_s)
+        public = pb.Camera(name=row.name, options=pb.StreamOptions.FromString(row.options), added_s=row.added_s)
+        public.state, public.detail, public.since_s = row.state, row.detail, row.since_s
         found[row.name] = StoredCamera(row.url, public, row.revision)
     return found
 
@@ -40,14 +44,25 @@ def listed(connection: Connection) -> dict[str, StoredCamera]:
 def with_latest(connection: Connection) -> list[StoredCamera]:
     found = list(listed(connection).values())
     for camera in found:
-        if latest := decisions.latest(connection, camera_stream(camera.public.name)):
+        latest = decisions.latest(connection, camera_stream(camera.public.name))
+        if latest and latest.end_s > camera.public.added_s:
             camera.public.latest.CopyFrom(latest)
     return found
 
 
+def revision_of(options: pb.StreamOptions) -> str:
+    return hashlib.sha256(_stored(options)).hexdigest()[:16]
+
+
+def _stored(options: pb.StreamOptions) -> bytes:
+    plain = copy.copy(options)
+    plain.ClearField("revision")
+    return plain.SerializeToString(deterministic=True)
+
+
 def add(connection: Connection, name: str, url: str, options: pb.StreamOptions, limit: int) -> StoredCamera:
     state = {"state": pb.Camera.STATE_CONNECTING, "detail": CONNECTING}
-    row = {"name": name, "url": url, "options": options.SerializeToString(), "since_s": time.time()}
+    row = {"name": name, "url": url, "options": _stored(options), "since_s": time.time(), "added_s": time.time()}
     log.lock(connection)  # Keeps the count true.
     if not insert_new(connection, cameras, **row, **state, revision=uuid.uuid4().hex):
         raise ExistsError(f"there is already a camera named {name}")
@@ -56,15 +71,35 @@ def add(connection: Connection, name: str, url: str, options: pb.StreamOptions, 
     return listed(connection)[name]
 
 
-def change(connection: Connection, name: str, url: str | None, options: pb.StreamOptions | None) -> StoredCamera:
+def change(
+    connection: Connection, name: str, new_url: Callable[[str], str] | None, options: pb.StreamOptions | None
+) -> StoredCamera:
+    """`new_url` is given the stored one."""
+    log.lock(connection)  # Changes take turns, so that each is checked against the last.
     if (before := listed(connection).get(name)) is None:
         raise NotFoundError(f"there is no camera named {name}")
-    if options is not None and options != before.public.options:
-        _set(connection, name, options=options.SerializeToString(), revision=uuid.uuid4().hex)
-    if url not in (None, before.url):
+    if options is not None and revision_of(options) != revision_of(before.public.options):
+        _check_nothing_is_lost(before.public.options, options)
+        _set(connection, name, options=_stored(options), revision=uuid.uuid4().hex)
+    if new_url and (url := new_url(before.url)) != before.url:
         _set(connection, name, url=url, revision=uuid.uuid4().hex)
-        _forget_scene(connection, name)  # It may show another scene.
+        if without_login(url) != without_login(before.url):  # It may show another scene.
+            _forget_scene(connection, name)
     return listed(connection)[name]
+
+
+def _check_nothing_is_lost(stored: pb.StreamOptions, given: pb.StreamOptions) -> None:
+    if given.revision and given.revision != revision_of(stored):
+        raise ConflictError("someone else has changed this camera since you read it; read it again, and then change it")
+    for field_name, things in () if given.revision else _LISTS.items():
+        if getattr(stored, field_name) and not getattr(given, field_name):
+            raise ConflictError(f"that would remove the camera's {things}; start from the options that it has now")
+
+
+def start_afresh(connection: Connection, name: str) -> None:
+    """Its owner reconnects, with nothing learned."""
+    _set(connection, name, revision=uuid.uuid4().hex)
+    _forget_scene(connection, name)
 
 
 def remove(connection: Connection, name: str) -> None:
@@ -86,7 +121,7 @@ def follow_config(connection: Connection, urls: Mapping[str, str]) -> None:
         if name not in before:
             add(connection, name, url, pb.StreamOptions(), limit=len(before) + len(urls))
         elif before[name] != url:
-            change(connection, name, url, None)
+            change(connection, name, lambda _: url, None)  # noqa: B023
         _set(connection, name, configured_url=url)
 
 

@@ -101,6 +101,7 @@ class Database:
 def _make_durable(connection: Any, _: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")  # What was announced must survive a power cut too.
+    connection.execute("PRAGMA secure_delete = ON")  # What was erased must not linger in the file.
 
 
 def _bound_locks(connection: Any, _: object) -> None:

@@ -11,14 +11,16 @@ from pathlib import PurePosixPath
 from typing import TypeVar
 
 import fsspec
-from sqlalchemy import Connection
+from sqlalchemy import Connection, delete, select
 
 from keenwatch.core.errors import InputError, StoreError
 from keenwatch.core.retry import Trouble
 from keenwatch.store.database import insert_new
-from keenwatch.store.schema import evidence
+from keenwatch.store.schema import erased, evidence
 
 T = TypeVar("T")
+
+_BATCH = 2000
 
 
 def new_address(incident_id: str, suffix: str) -> str:
@@ -28,6 +30,16 @@ def new_address(incident_id: str, suffix: str) -> str:
 def register(connection: Connection, address: str, incident_id: str, size: int) -> None:
     """Retention finds files by these rows, and never lists or deletes anything else in the folder."""
     insert_new(connection, evidence, address=address, incident_id=incident_id, stored_s=time.time(), bytes=size)
+
+
+def unwanted(connection: Connection) -> Sequence[str]:
+    """Some of the files of erased incidents."""
+    of_erased = evidence.c.incident_id.in_(select(erased.c.incident_id))
+    return connection.scalars(select(evidence.c.address).where(of_erased).limit(_BATCH)).all()
+
+
+def forget(connection: Connection, addresses: Sequence[str]) -> None:
+    connection.execute(delete(evidence).where(evidence.c.address.in_(addresses)))
 
 
 class EvidenceFolder:
@@ -60,12 +72,12 @@ class EvidenceFolder:
         return await self._run(read)
 
     async def delete(self, addresses: Sequence[str]) -> None:
-        def delete() -> None:
+        def remove() -> None:
             for address in addresses:
                 with suppress(FileNotFoundError):
                     self._files.rm_file(f"{self._root}/{address}")
 
-        await self._run(delete)
+        await self._run(remove)
 
     async def _run(self, work: Callable[[], T]) -> T:
         try:

@@ -10,10 +10,10 @@ from keenwatch.core.errors import InputError, LimitError, NotFoundError
 from keenwatch.core.findings import findings_of, write_findings
 from keenwatch.core.incident import merged_findings
 from keenwatch.core.limits import MAX_TEXT
-from keenwatch.store import log, memories
+from keenwatch.store import log, memories, words
 from keenwatch.store.database import storable, upsert
 from keenwatch.store.paging import page
-from keenwatch.store.schema import decisions, incidents
+from keenwatch.store.schema import decisions, erased, incidents
 from keenwatch.store.streams import ids_named, remember
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -44,6 +44,8 @@ def record(connection: Connection, entry: pb.Update, incident: pb.Incident) -> N
     if log.has(connection, entry):
         return
     stored = _find(connection, incident.id) or pb.StoredIncident(stream=entry.stream, stored_s=time.time(), open=True)
+    if not stored.incident.id and is_erased(connection, incident.id):
+        return
     if not stored.open and entry.incident.change == _Change.CHANGE_CLOSED:
         return  # A person has ended it, or its stream was abandoned a moment ago.
     if not stored.incident.id:
@@ -114,10 +116,19 @@ def still_open(connection: Connection, stream_id: int | None = None) -> list[pb.
     return [pb.StoredIncident.FromString(body) for body in connection.scalars(query)]
 
 
+def of_stream(connection: Connection, stream_id: int, most: int) -> list[pb.StoredIncident]:
+    query = select(incidents.c.body).where(incidents.c.stream_id == stream_id).order_by(incidents.c.stored_s)
+    return [pb.StoredIncident.FromString(body) for body in connection.scalars(query.limit(most))]
+
+
 def get(connection: Connection, incident_id: str, *, lock: bool = False) -> pb.StoredIncident:
     if (stored := _find(connection, incident_id, lock=lock)) is None:
         raise NotFoundError("there is no such incident")
     return stored
+
+
+def is_erased(connection: Connection, incident_id: str) -> bool:
+    return connection.scalar(select(erased.c.incident_id).where(erased.c.incident_id == incident_id)) is not None
 
 
 def listed(connection: Connection, request: pb.ListIncidentsRequest) -> pb.ListIncidentsResponse:
@@ -132,9 +143,11 @@ def listed(connection: Connection, request: pb.ListIncidentsRequest) -> pb.ListI
     if request.HasField("false_alarm"):
         # Most are not false alarms, and with `= false` SQLite would pick this index and scan them all.
         query = query.where(row.false_alarm == true() if request.false_alarm else row.false_alarm.is_not(true()))
+    if request.HasField("real"):
+        query = query.where(row.real == true() if request.real else row.real.is_not(true()))
     if len(request.text) > MAX_TEXT:
         raise LimitError(f"the search is past the limit of {MAX_TEXT} characters")
-    query = query.where(*(row.words.contains(word, autoescape=True) for word in _folded(request.text).split()))
+    query = query.where(*(row.words.contains(word, autoescape=True) for word in words.terms(storable(request.text))))
     rows, token = page(connection, query, request, (row.stored_s, row.id), row.stored_s, descending=True)
     found = [pb.StoredIncident.FromString(each.body) for each in rows]
     return pb.ListIncidentsResponse(incidents=found, next_page_token=token)
@@ -165,13 +178,10 @@ def _add_findings(incident: pb.Incident, other: pb.Incident) -> None:
         incident.snapshots.extend(opening)
 
 
-def _folded(*texts: str) -> str:
-    return storable(" ".join(texts)).casefold()
-
-
 def _save(connection: Connection, stored: pb.StoredIncident, entry: pb.Update | None) -> None:
     incident = stored.incident
-    earlier = [words for finding in incident.findings[:-1] for words in (*finding.tags, finding.description)]
+    texts = [stored.stream.name, incident.rule, incident.kind, *incident.tags, incident.description]
+    texts += [text for finding in incident.findings[:-1] for text in (*finding.tags, finding.description)]
     upsert(
         connection,
         incidents,
@@ -181,7 +191,9 @@ def _save(connection: Connection, stored: pb.StoredIncident, entry: pb.Update | 
         verdict=incident.verdict,
         open=stored.open,
         false_alarm=stored.false_alarm,
-        words=_folded(stored.stream.name, incident.rule, incident.kind, *incident.tags, incident.description, *earlier),
+        real=stored.real,
+        words=words.folded(storable(" ".join(texts))),
+        embedded_by=None,
         body=stored.SerializeToString(),
     )
     if entry:

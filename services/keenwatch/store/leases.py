@@ -71,6 +71,10 @@ def revoke(connection: Connection, member: str, expired_s: float) -> None:
     _free(connection, _row.member == member, freed_s=expired_s, fence=None)
 
 
+def take_away(connection: Connection, stream_id: int) -> None:
+    _free(connection, _row.stream_id == stream_id, freed_s=now(connection), fence=None)
+
+
 def lost_among(connection: Connection, held: Collection[Lease]) -> set[Lease]:
     fences = set(connection.scalars(_FENCES, {"names": [lease.name for lease in held]})) if held else set()
     return {lease for lease in held if lease.fence not in fences}

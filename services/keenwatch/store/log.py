@@ -36,7 +36,16 @@ def append(connection: Connection, entry: pb.Update) -> None:
     advance = update(cursors).where(cursors.c.name == HEAD).values(cursor=cursors.c.cursor + 1)
     entry.cursor, entry.time_s = connection.execute(advance.returning(cursors.c.cursor)).scalar_one(), time.time()
     row = {"cursor": entry.cursor, "id": entry.id, "stored_s": entry.time_s, "body": entry.SerializeToString()}
-    connection.execute(insert(updates), {**row, "stream_id": entry.stream.id})
+    about = {"stream_id": entry.stream.id, "incident_id": entry.incident.incident.incident.id or None}
+    connection.execute(insert(updates), row | about)
+
+
+def overwrite(connection: Connection, notice: pb.StoredIncidentUpdate) -> None:
+    """Every update of its incident. They keep their places, so that no reader finds a hole."""
+    query = select(updates.c.body).where(updates.c.incident_id == notice.incident.incident.id)
+    for entry in map(pb.Update.FromString, connection.scalars(query).all()):
+        entry.incident.CopyFrom(notice)
+        connection.execute(update(updates).where(updates.c.cursor == entry.cursor), {"body": entry.SerializeToString()})
 
 
 def after(connection: Connection, cursor: int) -> list[pb.Update]:

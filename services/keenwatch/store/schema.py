@@ -21,6 +21,7 @@ cameras = Table(
     Column("since_s", Double, nullable=False),
     Column("paused_s", Double),  # When its notifications were last paused.
     Column("resumed_s", Double),  # Null while that pause lasts.
+    Column("added_s", Double),
 )
 
 baselines = Table(
@@ -66,7 +67,9 @@ incidents = Table(
     Column("verdict", Integer, nullable=False),
     Column("open", Boolean, nullable=False),
     Column("false_alarm", Boolean, nullable=False),
-    Column("words", Text, nullable=False),  # What a search looks in, case-folded.
+    Column("real", Boolean),
+    Column("words", Text, nullable=False),  # What a search for words looks in, as `words.folded` gives it.
+    Column("embedded_by", Text, index=True),  # The model whose embeddings of its snapshots are up to date.
     Column("body", LargeBinary, nullable=False),  # StoredIncident
     Index(None, "stored_s", "id"),
     Index(None, "stream_id", "stored_s", "id"),
@@ -92,6 +95,7 @@ updates = Table(
     Column("stored_s", Double, nullable=False, index=True),
     Column("stream_id", BigInteger, nullable=False),
     Column("body", LargeBinary, nullable=False),  # Update
+    Column("incident_id", Text, index=True),
     Index(None, "stream_id", "cursor"),
 )
 
@@ -191,4 +195,53 @@ moments = Table(
     Column("stored_s", Double, nullable=False, index=True),
     Column("marked_s", Double, index=True),  # Null while the incident has no mark.
     Column("body", LargeBinary, nullable=False),
+)
+
+_ROW_ID = BigInteger().with_variant(Integer, "sqlite")
+
+# What a search by meaning looks through: incidents' snapshots, and with `search.days`, ordinary moments.
+embeddings = Table(
+    "embeddings",
+    metadata,
+    Column("id", _ROW_ID, primary_key=True),  # Never used twice, since Coordinators keep copies by it.
+    Column("model", Text, nullable=False),
+    Column("stream_id", BigInteger, nullable=False),
+    Column("start_s", Double, nullable=False),
+    Column("end_s", Double, nullable=False),
+    Column("time_s", Double, nullable=False),  # When a camera saw it, or when another stream's was stored.
+    Column("incident_id", Text),
+    Column("bytes", BigInteger, nullable=False),  # With its picture.
+    Column("vector", LargeBinary, nullable=False),
+    Index(None, "model", "id"),
+    Index(None, "stream_id", "start_s"),
+    Index(None, "incident_id", "time_s", "bytes"),
+    sqlite_autoincrement=True,
+)
+
+# Apart from the embeddings, so that those can be read quickly.
+thumbnails = Table(
+    "thumbnails",
+    metadata,
+    Column("id", _ROW_ID, primary_key=True, autoincrement=False),
+    Column("jpeg", LargeBinary, nullable=False),
+)
+
+# Incidents that a person has erased. Their sessions and reviews may not know yet, and must not bring them back.
+erased = Table(
+    "erased",
+    metadata,
+    Column("incident_id", Text, primary_key=True),
+    Column("erased_s", Double, nullable=False),
+)
+
+# Uploaded files, with or without incidents.
+recordings = Table(
+    "recordings",
+    metadata,
+    Column("stream_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("stored_s", Double, nullable=False, index=True),
+    Column("duration_s", Double, nullable=False),  # By its header; 0 when unknown.
+    Column("health", JSON, nullable=False),  # Each change of the picture's state, as its time and its number.
+    Column("summary", LargeBinary),  # Summary; null until the analysis has finished.
+    Column("problem", Text, nullable=False),  # Why it has not.
 )

@@ -1,12 +1,12 @@
 """The database, the journal in front of it and the evidence folder, and the reads that need more than one of them."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from keenwatch.core.errors import NotFoundError, StoreError
-from keenwatch.store import incidents, log
+from keenwatch.store import evidence, incidents, log
 from keenwatch.store.database import Database
 from keenwatch.store.evidence import EvidenceFolder
 from keenwatch.store.journal import Journal
@@ -74,6 +74,12 @@ class Store:
     async def load_snapshots(self, stored: pb.StoredIncident) -> None:
         for snapshot in stored.incident.snapshots:
             snapshot.jpeg = await self.evidence.read(snapshot.address) or b""
+
+    async def delete_evidence(self, which: Callable[..., Sequence[str]], *arguments: Any) -> None:
+        """Until the query finds no more addresses. Files go first, since that needs no room on a full disk."""
+        while addresses := await self.database.read(which, *arguments):
+            await self.evidence.delete(addresses)
+            await self.database.write(evidence.forget, addresses)
 
     def _wake_followers(self) -> None:
         self._committed.set()

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, Select, select
 
@@ -38,6 +38,11 @@ def _id_of(key: bytes) -> int:
 def remember(connection: Connection, seen: Iterable[pb.Stream]) -> None:
     rows = {stream.id: {"id": stream.id, "name": storable(stream.name), "origin": stream.origin} for stream in seen}
     insert_all(connection, streams, list(rows.values()))
+
+
+def names(connection: Connection, origin: "pb.Stream.Origin.ValueType", most: int) -> Sequence[str]:
+    query = select(streams.c.name).where(streams.c.origin == origin).distinct().order_by(streams.c.name)
+    return connection.scalars(query.limit(most)).all()
 
 
 def ids_named(name: str) -> Select[int]:

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import av
 
-from keenwatch.config.camera_urls import ffmpeg_options
+from keenwatch.config.camera_urls import PORTS, ffmpeg_options
 from keenwatch.core.errors import InputError, LimitError
 from keenwatch.video.ffmpeg import PYAV_MAJOR, open_input
 
@@ -27,7 +27,6 @@ _OPTIONS = {
 _OVER_UDP = {"protocol_whitelist": "tcp,rtp,udp", "rtsp_transport": "udp", "buffer_size": str(2**22)}
 _ONE_FETCH_AT_A_TIME = {"http_persistent": "0", "http_multiple": "0"}
 _LARGEST_SEGMENT_BYTES = 64 * 2**20
-_PORTS = {"rtsp": 554, "rtsps": 322, "rtmp": 1935, "rtmps": 443, "http": 80, "https": 443}
 _KNOCK_S = 2.0
 
 
@@ -104,7 +103,7 @@ def _unreachable(url: str) -> InputError | None:
     """FFmpeg's errors do not tell a camera that is absent from one that is silent, so knock."""
     parts = urlsplit(url)
     try:
-        socket.create_connection((parts.hostname, parts.port or _PORTS[parts.scheme]), _KNOCK_S).close()
+        socket.create_connection((parts.hostname, parts.port or PORTS[parts.scheme]), _KNOCK_S).close()
     except (socket.gaierror, UnicodeError):
         return InputError("nothing answers: the host's name is not known")
     except ConnectionRefusedError:

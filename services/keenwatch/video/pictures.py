@@ -16,6 +16,8 @@ from keenwatch.core.methods.scene import THUMBNAIL_SIDE, Thumbnail
 
 Picture = NDArray[np.uint8]
 
+_SMALL_PIXELS = 30_000
+
 
 class Decoded(np.ndarray[Any, np.dtype[np.uint8]]):
     """A read-only picture with what its source gave cheaply. A copy or a part of it has neither."""
@@ -91,6 +93,15 @@ def to_jpeg(picture: Picture) -> bytes:
         return picture.jpeg
     buffer = io.BytesIO()
     Image.fromarray(picture).save(buffer, "JPEG", quality=80)
+    return buffer.getvalue()
+
+
+def small_jpeg(picture: Picture) -> bytes:
+    """Enough to tell what a picture shows, in about 4 KB."""
+    image = Image.fromarray(picture)
+    image.reduce(math.ceil(math.sqrt(image.width * image.height / _SMALL_PIXELS))).save(
+        buffer := io.BytesIO(), "JPEG", quality=60, optimize=True
+    )
     return buffer.getvalue()
 
 

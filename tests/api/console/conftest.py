@@ -2,6 +2,20 @@ import httpx
 import pytest
 from browsing import chromium, console_of, visiting
 
+from hosted import hosted
+
+
+@pytest.fixture
+def hosting(tmp_path, database_url):
+    """Every test of the console runs on both databases."""
+    return lambda engine=None, **options: hosted(tmp_path / "data", engine, database=database_url, **options)
+
+
+@pytest.fixture
+async def host(hosting):
+    async with hosting() as running:
+        yield running
+
 
 @pytest.fixture
 async def address(host):

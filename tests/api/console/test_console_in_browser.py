@@ -1,11 +1,12 @@
 import asyncio
+from urllib.parse import urlencode
 
 import pytest
 from browsing import PHONE, REBOUND, add_camera, console_of, until, visiting
 from playwright.async_api import expect
 
 from cameras import ALARMING, CALM, HttpCamera
-from hosted import eventually, hosted
+from hosted import eventually
 from keenwatch.core.errors import StoreError
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 from peers import Site
@@ -71,11 +72,11 @@ async def test_a_camera_is_tuned_by_mouse_and_by_touch_and_then_removed(host, br
         await expect(page.get_by_text("No cameras yet")).to_be_visible()
 
 
-async def test_markup_shows_as_text_and_every_page_fits_a_phone(tmp_path, browser):
+async def test_markup_shows_as_text_and_every_page_fits_a_phone(tmp_path, hosting, browser):
     engine = ScriptedEngine(reply=lambda prompt: f"See {MARKUP}.")
     recording = video(tmp_path / f"{MARKUP}.mp4", [CALM, ALARMING])
     async with (
-        hosted(tmp_path / "data", engine) as host,
+        hosting(engine) as host,
         console_of(host.system) as address,
         visiting(browser, address, **PHONE) as page,
     ):
@@ -96,12 +97,17 @@ async def test_markup_shows_as_text_and_every_page_fits_a_phone(tmp_path, browse
         await page.keyboard.type(f"Rule {MARKUP}")
         await page.get_by_label("Choose video files").set_input_files(recording)
         shown = (f"{MARKUP}.mp4", f"Rule {MARKUP}", f"See {MARKUP}")  # The rule is its incident's tag as well.
+        await expect(page.locator("#recordings")).to_contain_text("Abnormal")
+        await page.locator("#recordings h2 a").click()
         await assert_plain(*shown)
         (stored,) = [stored async for stored in host.client.incidents() if stored.incident.rule]
         for path in ("/", f"/incidents/{stored.incident.id}", "/incidents"):
             await page.goto(path)
             await assert_plain(*shown)
 
+        await page.goto(f"/search?{urlencode({'words': MARKUP + 'a'})}")
+        await assert_plain(f"{MARKUP}.mp4")
+        await page.goto("/incidents")
         await page.get_by_label("Search").fill(f"no {MARKUP}")
         await assert_plain("Nothing matches")
         await page.reload()
@@ -147,7 +153,7 @@ async def test_another_site_can_link_to_the_console_and_do_nothing_else(host, br
         assert len(await host.client.cameras()) == 1
 
 
-async def test_an_upload_shows_its_progress_and_the_open_feed_gets_its_incident(tmp_path, browser):
+async def test_an_upload_shows_its_progress_and_the_open_feed_gets_its_incident(tmp_path, hosting, browser):
     engine, recording = ScriptedEngine(), video(tmp_path / "yard.mp4", [ALARMING, CALM])
     (tmp_path / "notes.mp4").write_text("not a video")
     (tmp_path / "large.mp4").write_bytes(bytes(2**20 + 1))
@@ -160,7 +166,7 @@ async def test_an_upload_shows_its_progress_and_the_open_feed_gets_its_incident(
 
     engine.encode = encode_the_first_half
     async with (
-        hosted(tmp_path / "data", engine, max_upload_bytes=2**20) as host,
+        hosting(engine, max_upload_bytes=2**20) as host,
         console_of(host.system) as address,
         visiting(browser, address) as page,
         visiting(browser, address) as feed,
@@ -177,6 +183,8 @@ async def test_an_upload_shows_its_progress_and_the_open_feed_gets_its_incident(
 
         await page.get_by_role("button", name="Cancel").click()
         await host.logged(change="closed", interrupted=True)
+        await expect(page.get_by_text("The analysis was cancelled.")).to_be_visible()
+        may_finish.set()
         await eventually(lambda: not any((tmp_path / "data/uploads").iterdir()))
 
 

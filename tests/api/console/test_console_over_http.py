@@ -1,9 +1,10 @@
 import html
-import json
 import re
+import time
 from urllib.request import urlopen
 
 import httpx
+import numpy as np
 import pytest
 from browsing import console_of
 from PIL import Image
@@ -15,9 +16,10 @@ from keenwatch.api.console.options import OptionsForm
 from keenwatch.api.console.ranges import ranged
 from keenwatch.config.camera import Camera
 from keenwatch.core.errors import InputError
-from keenwatch.store import cameras, incidents, log
+from keenwatch.store import cameras, decisions, incidents, log
 from keenwatch.store.streams import camera_stream
 from keenwatch_client.v1 import keenwatch_pb2 as pb
+from processes import free_port
 from scripted import video
 
 TOKEN = "the-token-of-this-test"
@@ -49,6 +51,7 @@ async def test_every_route_needs_the_token_and_a_sign_in_holds_on_any_replica(tm
         metrics = await http.get("/metrics", headers={"Authorization": f"Bearer {TOKEN}", "Host": "watch.test"})
         assert metrics.headers["content-type"].startswith("text/plain; version=0.0.4") and "keenwatch_" in metrics.text
 
+        assert 'action="/sign-in"' in (await http.get("/sign-in", headers=PAGE)).text
         assert (await http.post("/sign-in", data={"token": "wrong é"})).status_code == 403
         assert (await http.post("/sign-in", data={"token": "x" * 2**18})).status_code == 413
         cookie = (await http.post("/sign-in", data={"token": TOKEN})).headers["set-cookie"]
@@ -93,7 +96,7 @@ async def test_pictures_come_together_and_no_larger_than_needed(host, http):
         await host.scored()
         for width, size in ((16, (16, 16)), (20, (32, 32)), (500, (64, 64))):
             found = (await http.get("/pictures", params={"camera": ["door", "gone"], "width": width})).json()
-            assert {name: Image.open(urlopen(data_url)).size for name, data_url in found.items()} == {"door": size}
+            assert {name: Image.open(urlopen(each["source"])).size for name, each in found.items()} == {"door": size}
 
 
 async def test_the_feed_filters_pages_and_is_unchanged_until_the_log_moves(host, http):
@@ -139,18 +142,57 @@ async def test_what_is_missing_is_said_plainly(host, http):
         assert (response.status_code, response.text) == (404, message)
 
 
-async def test_an_upload_streams_its_progress_and_is_held_to_the_limit(tmp_path):
-    recording = video(tmp_path / "yard.mp4", [CALM, ALARMING]).read_bytes()
+async def test_an_upload_is_listed_at_once_and_is_held_to_the_limit(tmp_path, hosting):
+    recording = video(tmp_path / "yard.mp4", [CALM, CALM, CALM, ALARMING]).read_bytes()
     async with (
-        hosted(tmp_path / "data", quick=False, max_upload_bytes=len(recording)) as host,
+        hosting(quick=False, max_upload_bytes=len(recording), clips={"before_s": 1}) as host,
         console_of(host.system) as address,
         httpx.AsyncClient(base_url=address, trust_env=False, timeout=None) as http,
     ):
-        response = await http.post("/recordings?name=yard.mp4", content=recording)
-        *progress, last = map(json.loads, response.text.splitlines())
-        assert progress == [{"time_s": time_s, "duration_s": 4} for time_s in (0, 2, 4)] and "Abnormal" in last["html"]
+        assert (await http.post("/recordings?name=in/yard.mp4", content=recording)).status_code == 202
+        assert "in/yard.mp4" in (await http.get("/recordings")).text
         response = await http.post("/recordings?name=yard.mp4", content=recording + b"x")
         assert response.status_code == 413 and "upload limit" in response.text
+
+        (saved,) = await host.logged(change="clip_saved")
+        feed, page = [(await http.get(path)).text for path in ("/incidents", f"/incidents/{saved['id']}")]
+        assert "recording, at 0:06.0" in feed and '<optgroup label="Recordings">' in feed
+        assert 'download="yard at 0m06s.mp4"' in page and "Outside this clip" in page
+
+
+async def test_mistakes_are_told_in_the_forms_own_words(host, http):
+    await host.client.add_camera("door", f"rtsp://127.0.0.1:{free_port()}/")
+    rule, region = {"rule_text": "a dog"}, {"left": 50, "top": 0, "right": 10, "bottom": 10}
+    for path, form, message in [
+        ("options", region, "Region 1: a region must lie inside the picture, with its left before its right"),
+        ("options", {"rule_text": [f"rule a{n}" for n in range(17)]}, "Rules: there can be at most 16."),
+        ("options", rule | {"rule_sensitivity": 9}, "Rule “a_dog”, sensitivity: it can be at most 3."),
+        ("options", rule | {"rule_for_s": "long"}, "Seconds: expected a number."),
+        ("options", {"zone_name": "z", "zone_corners": "1,1 500,1 9,9"}, "Zone “z”: its corners must lie inside"),
+        ("source", {"url": "rtsp://camera.invalid:99999/a"}, "the port after its host must be a number"),
+    ]:
+        assert message in (await http.post(f"/cameras/door/{path}", data=form)).text
+    assert (await http.get("/sign-in")).headers["location"] == "/"
+    assert "takes a form" in (await http.get("/cameras/door/remove")).text
+
+
+async def test_words_are_found_however_they_are_typed_and_removed_cameras_can_be_chosen(host, http):
+    await store_incident(host, "a", camera="gone", description="A fight in the Café, by the red door.")
+    await store_incident(host, "b", description="The door is red.")
+    for text, found in {"cafe": "a", "CAFÉ,": "a", '"red door"': "a", "“door is” red": "b", "red, door.": "ba"}.items():
+        assert listed(await http.get("/incidents", params={"text": text})) == [*found]
+    assert re.search(r'label="Removed cameras">.*value="gone"', (await http.get("/incidents")).text, re.DOTALL)
+
+
+async def test_a_state_that_needs_it_is_explained_and_windows_without_scores_are_named(host, http):
+    with HttpCamera(draw=lambda _: np.zeros((64, 64, 3), np.uint8)) as camera:
+        await host.client.add_camera("door", camera.url)
+        await host.camera("covered")
+        dropped = pb.Decision(start_s=time.time() + 50, end_s=time.time() + 52, status=pb.Decision.STATUS_DROPPED)
+        await host.system.store.write(decisions.add, camera_stream("door"), dropped)
+        wall, page = [(await http.get(path)).text for path in ("/", "/cameras/door")]
+    assert "The lens may be covered" in wall and "The lens may be covered" in page
+    assert "Not scored: the server was too busy" in page
 
 
 @pytest.mark.parametrize(

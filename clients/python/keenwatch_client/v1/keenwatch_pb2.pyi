@@ -356,6 +356,8 @@ class StreamOptions(_message.Message):
     IGNORE_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
     ZONES_FIELD_NUMBER: _builtins.int
+    MOMENTS_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
     stream: _builtins.str
     """The stream's id, repeated in every event. Required."""
     scores_only: _builtins.bool
@@ -371,6 +373,10 @@ class StreamOptions(_message.Message):
     """For AnalyzeFrames. A live stream's stale windows are dropped. Any other waits behind live ones and loses nothing.
     Unset, a stream counts as live while its frames come no faster than real time.
     """
+    moments: _builtins.bool
+    """Also send each Moment, for a client that keeps an index of its own."""
+    revision: _builtins.str
+    """In a Camera: stands for these options. Leave it as it is in a copy that you change and give to UpdateCamera."""
     @_builtins.property
     def rules(self) -> _containers.RepeatedCompositeFieldContainer[Global___Rule]:
         """Each is added to the server's rules, or replaces the one of its name."""
@@ -396,10 +402,12 @@ class StreamOptions(_message.Message):
         ignore: _abc.Iterable[Global___Region] | None = ...,
         live: _builtins.bool | None = ...,
         zones: _abc.Iterable[Global___Zone] | None = ...,
+        moments: _builtins.bool = ...,
+        revision: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_live", b"_live", "_sensitivity", b"_sensitivity", "_site_prior", b"_site_prior", "context", b"context", "live", b"live", "sensitivity", b"sensitivity", "site_prior", b"site_prior"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_live", b"_live", "_sensitivity", b"_sensitivity", "_site_prior", b"_site_prior", "context", b"context", "ignore", b"ignore", "live", b"live", "rules", b"rules", "scorer", b"scorer", "scores_only", b"scores_only", "sensitivity", b"sensitivity", "site_prior", b"site_prior", "stream", b"stream", "zones", b"zones"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_live", b"_live", "_sensitivity", b"_sensitivity", "_site_prior", b"_site_prior", "context", b"context", "ignore", b"ignore", "live", b"live", "moments", b"moments", "revision", b"revision", "rules", b"rules", "scorer", b"scorer", "scores_only", b"scores_only", "sensitivity", b"sensitivity", "site_prior", b"site_prior", "stream", b"stream", "zones", b"zones"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context: _TypeAlias = _typing.Literal["context"]  # noqa: Y015
     _WhichOneofArgType__context: _TypeAlias = _typing.Literal["_context", b"_context"]  # noqa: Y015
@@ -563,6 +571,7 @@ class Event(_message.Message):
     HEALTH_FIELD_NUMBER: _builtins.int
     PROGRESS_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
+    MOMENT_FIELD_NUMBER: _builtins.int
     CAUSE_FIELD_NUMBER: _builtins.int
     stream: _builtins.str
     @_builtins.property
@@ -576,6 +585,8 @@ class Event(_message.Message):
     @_builtins.property
     def summary(self) -> Global___Summary: ...
     @_builtins.property
+    def moment(self) -> Global___Moment: ...
+    @_builtins.property
     def cause(self) -> Global___Cause: ...
     def __init__(
         self,
@@ -586,13 +597,14 @@ class Event(_message.Message):
         health: Global___Health | None = ...,
         progress: Global___Progress | None = ...,
         summary: Global___Summary | None = ...,
+        moment: Global___Moment | None = ...,
         cause: Global___Cause | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "decision", b"decision", "health", b"health", "incident_update", b"incident_update", "kind", b"kind", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "decision", b"decision", "health", b"health", "incident_update", b"incident_update", "kind", b"kind", "moment", b"moment", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "decision", b"decision", "health", b"health", "incident_update", b"incident_update", "kind", b"kind", "progress", b"progress", "stream", b"stream", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "decision", b"decision", "health", b"health", "incident_update", b"incident_update", "kind", b"kind", "moment", b"moment", "progress", b"progress", "stream", b"stream", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["decision", "incident_update", "health", "progress", "summary"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["decision", "incident_update", "health", "progress", "summary", "moment"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -741,6 +753,8 @@ class IncidentUpdate(_message.Message):
         """The whole clip, or a later finding's, can now be fetched. From Watch only."""
         CHANGE_MARKED: IncidentUpdate._Change.ValueType  # 5
         """A person has marked it as a false alarm or as real, or taken that back. From Watch only."""
+        CHANGE_ERASED: IncidentUpdate._Change.ValueType  # 6
+        """It has been erased, and only its id is left, here and in its earlier updates. From Watch only."""
 
     class Change(_Change, metaclass=_ChangeEnumTypeWrapper): ...
     CHANGE_UNSPECIFIED: IncidentUpdate.Change.ValueType  # 0
@@ -751,6 +765,8 @@ class IncidentUpdate(_message.Message):
     """The whole clip, or a later finding's, can now be fetched. From Watch only."""
     CHANGE_MARKED: IncidentUpdate.Change.ValueType  # 5
     """A person has marked it as a false alarm or as real, or taken that back. From Watch only."""
+    CHANGE_ERASED: IncidentUpdate.Change.ValueType  # 6
+    """It has been erased, and only its id is left, here and in its earlier updates. From Watch only."""
 
     CHANGE_FIELD_NUMBER: _builtins.int
     INCIDENT_FIELD_NUMBER: _builtins.int
@@ -1029,6 +1045,44 @@ class Progress(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Progress: _TypeAlias = Progress  # noqa: Y015
+
+@_typing.final
+class Moment(_message.Message):
+    """What a search needs of a stretch in which the picture stayed the same."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_S_FIELD_NUMBER: _builtins.int
+    END_S_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    EMBEDDINGS_FIELD_NUMBER: _builtins.int
+    JPEG_FIELD_NUMBER: _builtins.int
+    start_s: _builtins.float
+    end_s: _builtins.float
+    model: _builtins.str
+    """The image-text model. Embeddings of different models cannot be compared."""
+    jpeg: _builtins.bytes
+    """A small picture, with the ignored regions painted out."""
+    @_builtins.property
+    def embeddings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Unit vectors of little-endian float16: one, or one for each pane of a very wide or tall picture."""
+
+    def __init__(
+        self,
+        *,
+        start_s: _builtins.float = ...,
+        end_s: _builtins.float = ...,
+        model: _builtins.str = ...,
+        embeddings: _abc.Iterable[_builtins.bytes] | None = ...,
+        jpeg: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["embeddings", b"embeddings", "end_s", b"end_s", "jpeg", b"jpeg", "model", b"model", "start_s", b"start_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Moment: _TypeAlias = Moment  # noqa: Y015
 
 @_typing.final
 class Summary(_message.Message):
@@ -1351,21 +1405,25 @@ class CameraSource(_message.Message):
     URL_FIELD_NUMBER: _builtins.int
     USERNAME_FIELD_NUMBER: _builtins.int
     PASSWORD_FIELD_NUMBER: _builtins.int
+    FORGET_LOGIN_FIELD_NUMBER: _builtins.int
     url: _builtins.str
     """rtsp, rtsps, rtmp, rtmps, http or https. A password in it is percent-encoded once."""
     username: _builtins.str
     """As they are, with no encoding. Each takes the place of the one in the URL."""
     password: _builtins.str
+    forget_login: _builtins.bool
+    """In UpdateCamera: drop the stored username and password."""
     def __init__(
         self,
         *,
         url: _builtins.str = ...,
         username: _builtins.str = ...,
         password: _builtins.str = ...,
+        forget_login: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["password", b"password", "url", b"url", "username", b"username"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forget_login", b"forget_login", "password", b"password", "url", b"url", "username", b"username"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1417,6 +1475,7 @@ class Camera(_message.Message):
     DETAIL_FIELD_NUMBER: _builtins.int
     SINCE_S_FIELD_NUMBER: _builtins.int
     LATEST_FIELD_NUMBER: _builtins.int
+    ADDED_S_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     url: _builtins.str
     """Without the credentials, the query, or anything after a "="."""
@@ -1425,6 +1484,8 @@ class Camera(_message.Message):
     """Why it is offline or unscored."""
     since_s: _builtins.float
     """When it entered the state, in seconds since 1970."""
+    added_s: _builtins.float
+    """When it was added, in seconds since 1970; 0 if that is not known. Earlier history is another camera's, of this name."""
     @_builtins.property
     def options(self) -> Global___StreamOptions:
         """As last given to AddCamera or UpdateCamera. They go on top of the server's settings for this name."""
@@ -1443,10 +1504,11 @@ class Camera(_message.Message):
         detail: _builtins.str = ...,
         since_s: _builtins.float = ...,
         latest: Global___Decision | None = ...,
+        added_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["latest", b"latest", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "latest", b"latest", "name", b"name", "options", b"options", "since_s", b"since_s", "state", b"state", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_s", b"added_s", "detail", b"detail", "latest", b"latest", "name", b"name", "options", b"options", "since_s", b"since_s", "state", b"state", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1504,7 +1566,7 @@ Global___AddCameraResponse: _TypeAlias = AddCameraResponse  # noqa: Y015
 
 @_typing.final
 class UpdateCameraRequest(_message.Message):
-    """What is left unset stays as it is. What is set is replaced whole."""
+    """What is left unset stays as it is."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1513,9 +1575,15 @@ class UpdateCameraRequest(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     @_builtins.property
-    def source(self) -> Global___CameraSource: ...
+    def source(self) -> Global___CameraSource:
+        """An empty field keeps its value, except that the stored password never goes to another scheme, host or port."""
+
     @_builtins.property
-    def options(self) -> Global___StreamOptions: ...
+    def options(self) -> Global___StreamOptions:
+        """They replace the camera's options whole, so start from those that ListCameras gives. The call is ABORTED if the
+        camera's have changed since, or if these have no `revision` and leave out all of its regions, rules or zones.
+        """
+
     def __init__(
         self,
         *,
@@ -1863,6 +1931,7 @@ class ListIncidentsRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     FALSE_ALARM_FIELD_NUMBER: _builtins.int
+    REAL_FIELD_NUMBER: _builtins.int
     stream: _builtins.str
     """A stream's name. Like every filter here, it may be left unset."""
     verdict: Global___Incident.Verdict.ValueType
@@ -1874,8 +1943,11 @@ class ListIncidentsRequest(_message.Message):
     """100 by default, and 1,000 at most."""
     page_token: _builtins.str
     text: _builtins.str
-    """Words that must all appear, in any letter case, in the stream's name, the kind, or any tag or description."""
+    """Words and "quoted phrases" that must all appear in the stream's name, the kind, or any tag or description.
+    Letter case, accents and the punctuation around a word do not count.
+    """
     false_alarm: _builtins.bool
+    real: _builtins.bool
     def __init__(
         self,
         *,
@@ -1888,19 +1960,24 @@ class ListIncidentsRequest(_message.Message):
         page_token: _builtins.str = ...,
         text: _builtins.str = ...,
         false_alarm: _builtins.bool | None = ...,
+        real: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_false_alarm", b"_false_alarm", "_since_s", b"_since_s", "_until_s", b"_until_s", "false_alarm", b"false_alarm", "since_s", b"since_s", "until_s", b"until_s"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_false_alarm", b"_false_alarm", "_real", b"_real", "_since_s", b"_since_s", "_until_s", b"_until_s", "false_alarm", b"false_alarm", "real", b"real", "since_s", b"since_s", "until_s", b"until_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_false_alarm", b"_false_alarm", "_since_s", b"_since_s", "_until_s", b"_until_s", "false_alarm", b"false_alarm", "open_only", b"open_only", "page_size", b"page_size", "page_token", b"page_token", "since_s", b"since_s", "stream", b"stream", "text", b"text", "until_s", b"until_s", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_false_alarm", b"_false_alarm", "_real", b"_real", "_since_s", b"_since_s", "_until_s", b"_until_s", "false_alarm", b"false_alarm", "open_only", b"open_only", "page_size", b"page_size", "page_token", b"page_token", "real", b"real", "since_s", b"since_s", "stream", b"stream", "text", b"text", "until_s", b"until_s", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__false_alarm: _TypeAlias = _typing.Literal["false_alarm"]  # noqa: Y015
     _WhichOneofArgType__false_alarm: _TypeAlias = _typing.Literal["_false_alarm", b"_false_alarm"]  # noqa: Y015
+    _WhichOneofReturnType__real: _TypeAlias = _typing.Literal["real"]  # noqa: Y015
+    _WhichOneofArgType__real: _TypeAlias = _typing.Literal["_real", b"_real"]  # noqa: Y015
     _WhichOneofReturnType__since_s: _TypeAlias = _typing.Literal["since_s"]  # noqa: Y015
     _WhichOneofArgType__since_s: _TypeAlias = _typing.Literal["_since_s", b"_since_s"]  # noqa: Y015
     _WhichOneofReturnType__until_s: _TypeAlias = _typing.Literal["until_s"]  # noqa: Y015
     _WhichOneofArgType__until_s: _TypeAlias = _typing.Literal["_until_s", b"_until_s"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__false_alarm) -> _WhichOneofReturnType__false_alarm | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__real) -> _WhichOneofReturnType__real | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__since_s) -> _WhichOneofReturnType__since_s | None: ...
     @_typing.overload
@@ -2062,6 +2139,169 @@ class GetClipResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetClipResponse: _TypeAlias = GetClipResponse  # noqa: Y015
+
+@_typing.final
+class SearchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORDS_FIELD_NUMBER: _builtins.int
+    LIKE_INCIDENT_FIELD_NUMBER: _builtins.int
+    STREAM_FIELD_NUMBER: _builtins.int
+    SINCE_S_FIELD_NUMBER: _builtins.int
+    UNTIL_S_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    words: _builtins.str
+    """What the picture shows, such as "a red car"."""
+    like_incident: _builtins.str
+    """Finds what looks like this incident."""
+    stream: _builtins.str
+    """A stream's name. Like every filter here, it may be left unset."""
+    since_s: _builtins.float
+    """Bounds on a hit's time_s: the first is included, and the second is not."""
+    until_s: _builtins.float
+    limit: _builtins.int
+    """20 by default, and 100 at most."""
+    def __init__(
+        self,
+        *,
+        words: _builtins.str = ...,
+        like_incident: _builtins.str = ...,
+        stream: _builtins.str = ...,
+        since_s: _builtins.float | None = ...,
+        until_s: _builtins.float | None = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_since_s", b"_since_s", "_until_s", b"_until_s", "like_incident", b"like_incident", "query", b"query", "since_s", b"since_s", "until_s", b"until_s", "words", b"words"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since_s", b"_since_s", "_until_s", b"_until_s", "like_incident", b"like_incident", "limit", b"limit", "query", b"query", "since_s", b"since_s", "stream", b"stream", "until_s", b"until_s", "words", b"words"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__since_s: _TypeAlias = _typing.Literal["since_s"]  # noqa: Y015
+    _WhichOneofArgType__since_s: _TypeAlias = _typing.Literal["_since_s", b"_since_s"]  # noqa: Y015
+    _WhichOneofReturnType__until_s: _TypeAlias = _typing.Literal["until_s"]  # noqa: Y015
+    _WhichOneofArgType__until_s: _TypeAlias = _typing.Literal["_until_s", b"_until_s"]  # noqa: Y015
+    _WhichOneofReturnType_query: _TypeAlias = _typing.Literal["words", "like_incident"]  # noqa: Y015
+    _WhichOneofArgType_query: _TypeAlias = _typing.Literal["query", b"query"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__since_s) -> _WhichOneofReturnType__since_s | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__until_s) -> _WhichOneofReturnType__until_s | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_query) -> _WhichOneofReturnType_query | None: ...
+
+Global___SearchRequest: _TypeAlias = SearchRequest  # noqa: Y015
+
+@_typing.final
+class SearchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HITS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]: ...
+    def __init__(
+        self,
+        *,
+        hits: _abc.Iterable[Global___Hit] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hits", b"hits"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchResponse: _TypeAlias = SearchResponse  # noqa: Y015
+
+@_typing.final
+class Hit(_message.Message):
+    """Neighbouring moments that fit about equally well."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STREAM_FIELD_NUMBER: _builtins.int
+    START_S_FIELD_NUMBER: _builtins.int
+    END_S_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    JPEG_FIELD_NUMBER: _builtins.int
+    INCIDENT_ID_FIELD_NUMBER: _builtins.int
+    TIME_S_FIELD_NUMBER: _builtins.int
+    start_s: _builtins.float
+    """In the stream's time."""
+    end_s: _builtins.float
+    score: _builtins.float
+    """The best moment's cosine. It only orders the hits of one search: even a poor fit is listed if none is better."""
+    jpeg: _builtins.bytes
+    """A small picture of the best moment."""
+    incident_id: _builtins.str
+    """Set if an incident is part of it."""
+    time_s: _builtins.float
+    """In seconds since 1970: when a camera saw the best moment, or when another stream's was analysed."""
+    @_builtins.property
+    def stream(self) -> Global___Stream: ...
+    def __init__(
+        self,
+        *,
+        stream: Global___Stream | None = ...,
+        start_s: _builtins.float = ...,
+        end_s: _builtins.float = ...,
+        score: _builtins.float = ...,
+        jpeg: _builtins.bytes = ...,
+        incident_id: _builtins.str = ...,
+        time_s: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["stream", b"stream"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_s", b"end_s", "incident_id", b"incident_id", "jpeg", b"jpeg", "score", b"score", "start_s", b"start_s", "stream", b"stream", "time_s", b"time_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Hit: _TypeAlias = Hit  # noqa: Y015
+
+@_typing.final
+class EraseRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INCIDENT_ID_FIELD_NUMBER: _builtins.int
+    STREAM_FIELD_NUMBER: _builtins.int
+    STREAM_ID_FIELD_NUMBER: _builtins.int
+    incident_id: _builtins.str
+    stream: _builtins.str
+    """Everything under this name: incidents, decisions, moments and what has been learned. A camera goes on being watched."""
+    stream_id: _builtins.int
+    """The same for one stream, such as one of several recordings that share a name."""
+    def __init__(
+        self,
+        *,
+        incident_id: _builtins.str = ...,
+        stream: _builtins.str = ...,
+        stream_id: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["incident_id", b"incident_id", "stream", b"stream", "stream_id", b"stream_id", "what", b"what"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["incident_id", b"incident_id", "stream", b"stream", "stream_id", b"stream_id", "what", b"what"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_what: _TypeAlias = _typing.Literal["incident_id", "stream", "stream_id"]  # noqa: Y015
+    _WhichOneofArgType_what: _TypeAlias = _typing.Literal["what", b"what"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_what) -> _WhichOneofReturnType_what | None: ...
+
+Global___EraseRequest: _TypeAlias = EraseRequest  # noqa: Y015
+
+@_typing.final
+class EraseResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INCIDENTS_FIELD_NUMBER: _builtins.int
+    incidents: _builtins.int
+    def __init__(
+        self,
+        *,
+        incidents: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["incidents", b"incidents"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EraseResponse: _TypeAlias = EraseResponse  # noqa: Y015
 
 @_typing.final
 class ListDecisionsRequest(_message.Message):

@@ -122,6 +122,16 @@ class KeenwatchServiceStub:
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetClipRequest.SerializeToString,
                 response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetClipResponse.FromString,
                 _registered_method=True)
+        self.Search = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/Search',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.SearchRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.SearchResponse.FromString,
+                _registered_method=True)
+        self.Erase = channel.unary_unary(
+                '/keenwatch.v1.KeenwatchService/Erase',
+                request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.EraseRequest.SerializeToString,
+                response_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.EraseResponse.FromString,
+                _registered_method=True)
         self.ListDecisions = channel.unary_unary(
                 '/keenwatch.v1.KeenwatchService/ListDecisions',
                 request_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.ListDecisionsRequest.SerializeToString,
@@ -210,7 +220,7 @@ class KeenwatchServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateCamera(self, request, context):
-        """Changes a camera's source, its options or both. It reconnects.
+        """Changes a camera's source, its options or both. It reconnects. ABORTED if that would undo another's change.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -267,6 +277,20 @@ class KeenwatchServiceServicer:
 
     def GetClip(self, request, context):
         """An incident's clip: H.264 in MP4.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Search(self, request, context):
+        """Finds moments by what they show, best first. Incidents can always be found, and other moments within `search.days`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Erase(self, request, context):
+        """Deletes an incident or a stream's whole history for good, with its pictures, clips and embeddings.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -390,6 +414,16 @@ def add_KeenwatchServiceServicer_to_server(servicer, server):
                     servicer.GetClip,
                     request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetClipRequest.FromString,
                     response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.GetClipResponse.SerializeToString,
+            ),
+            'Search': grpc.unary_unary_rpc_method_handler(
+                    servicer.Search,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.SearchRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.SearchResponse.SerializeToString,
+            ),
+            'Erase': grpc.unary_unary_rpc_method_handler(
+                    servicer.Erase,
+                    request_deserializer=keenwatch_dot_v1_dot_keenwatch__pb2.EraseRequest.FromString,
+                    response_serializer=keenwatch_dot_v1_dot_keenwatch__pb2.EraseResponse.SerializeToString,
             ),
             'ListDecisions': grpc.unary_unary_rpc_method_handler(
                     servicer.ListDecisions,
@@ -857,6 +891,60 @@ class KeenwatchService:
             '/keenwatch.v1.KeenwatchService/GetClip',
             keenwatch_dot_v1_dot_keenwatch__pb2.GetClipRequest.SerializeToString,
             keenwatch_dot_v1_dot_keenwatch__pb2.GetClipResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Search(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/Search',
+            keenwatch_dot_v1_dot_keenwatch__pb2.SearchRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.SearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Erase(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keenwatch.v1.KeenwatchService/Erase',
+            keenwatch_dot_v1_dot_keenwatch__pb2.EraseRequest.SerializeToString,
+            keenwatch_dot_v1_dot_keenwatch__pb2.EraseResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -2,9 +2,10 @@
 
 from fastapi import FastAPI, Response
 
-from keenwatch.api.console import assets, cameras, incidents, pictures, problems, recordings, sign_in
+from keenwatch.api.console import assets, cameras, incidents, pictures, problems, recordings, search, sign_in
 from keenwatch.api.console.bodies import LimitedBodies
 from keenwatch.api.console.guard import Guard
+from keenwatch.api.console.visit import see_other
 from keenwatch.config.settings import Settings
 from keenwatch.coordinator.system import System
 
@@ -18,7 +19,7 @@ def console(settings: Settings, system: System) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.settings, app.state.system = settings, system
-    for pages in (cameras, incidents, pictures, recordings):
+    for pages in (cameras, incidents, pictures, recordings, search):
         app.include_router(pages.router)
     app.mount(assets.PREFIX, assets.Assets())
 
@@ -29,5 +30,7 @@ def console(settings: Settings, system: System) -> FastAPI:
     app.add_middleware(LimitedBodies, idle_s=settings.live.idle_s)
     if settings.token:
         sign_in.demand_token(app, settings.token, settings)
+    else:
+        app.get("/sign-in")(lambda: see_other("/"))
     app.add_middleware(Guard, loopback_only=settings.token is None)
     return app

@@ -1,14 +1,17 @@
 """The wall of cameras, and each camera's page."""
 
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel, NonNegativeInt
 
 from keenwatch.api.console.options import OptionsForm
 from keenwatch.api.console.visit import Visit, Visiting, see_other
-from keenwatch.core.errors import NotFoundError
+from keenwatch.config.camera_urls import changed_url
+from keenwatch.core.errors import InputError, NotFoundError
 from keenwatch.core.limits import MAX_PAGE
+from keenwatch.store import cameras
 from keenwatch.store.streams import camera_stream
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
@@ -19,16 +22,22 @@ _CURVE_S = 300
 
 
 class SourceForm(BaseModel):
-    url: str
+    url: str = ""
     username: str = ""
     password: str = ""
+    forget_login: bool = False
 
     def source(self) -> pb.CameraSource:
-        return pb.CameraSource(url=self.url.strip(), username=self.username, password=self.password)
+        login = {"username": self.username, "password": self.password}
+        return pb.CameraSource(url=self.url.strip(), forget_login=self.forget_login, **login)
 
 
 class NewCameraForm(SourceForm):
     name: str
+
+
+class CameraOptionsForm(OptionsForm):
+    revision: str = ""
 
 
 class TriedRuleForm(OptionsForm):
@@ -37,7 +46,7 @@ class TriedRuleForm(OptionsForm):
 
 @router.get("/")
 async def wall(visit: Visiting) -> Response:
-    cameras = await visit.cameras()
+    watched = await visit.cameras()
     latest = await visit.incidents(page_size=_LATEST_INCIDENTS)
     alarms = (await visit.incidents(open_only=True, page_size=MAX_PAGE)).incidents
     alarmed = {
@@ -45,7 +54,7 @@ async def wall(visit: Visiting) -> Response:
         for alarm in alarms
         if alarm.stream.origin == pb.Stream.ORIGIN_CAMERA and not alarm.false_alarm
     }
-    return await visit.page("wall.html", cameras=cameras, latest=latest.incidents, alarmed=alarmed)
+    return await visit.page("wall.html", cameras=watched, latest=latest.incidents, alarmed=alarmed)
 
 
 @router.get("/add-camera")
@@ -63,7 +72,10 @@ async def add(visit: Visiting, form: Annotated[NewCameraForm, Form()]) -> Respon
 async def camera_page(visit: Visiting, name: str) -> Response:
     camera = await _camera(visit, name)
     inherited = visit.settings.camera(name)
-    recent = await visit.decisions(stream_id=camera_stream(name).id, since_s=camera.latest.end_s - _CURVE_S)
+    since_s = max(camera.latest.end_s - _CURVE_S, camera.added_s)
+    recent = await visit.decisions(stream_id=camera_stream(name).id, since_s=since_s)
+    own = {"stream": name, "since_s": camera.added_s}
+    alarms = await visit.incidents(**own, open_only=True, false_alarm=False)
     return await visit.page(
         "camera.html",
         camera=camera,
@@ -72,16 +84,19 @@ async def camera_page(visit: Visiting, name: str) -> Response:
         configured_zones=[" ".join(f"{100 * x:g},{100 * y:g}" for x, y in zone) for zone in inherited.zones.values()],
         decisions=recent,
         questions=visit.questions(name, camera.options.rules),
-        latest=(await visit.incidents(stream=name, page_size=_LATEST_INCIDENTS)).incidents,
+        alarms=[alarm for alarm in alarms.incidents if alarm.stream.origin == pb.Stream.ORIGIN_CAMERA],
+        latest=(await visit.incidents(**own, page_size=_LATEST_INCIDENTS)).incidents,
     )
 
 
 @router.post("/cameras/{name}/options")
-async def change_options(visit: Visiting, name: str, form: Annotated[OptionsForm, Form()]) -> Response:
-    before, options = (await _camera(visit, name)).options, form.options(visit.settings.camera(name))
+async def change_options(visit: Visiting, name: str, form: Annotated[CameraOptionsForm, Form()]) -> Response:
+    before = (await _camera(visit, name)).options
+    options = form.options(visit.settings.camera(name), before.rules)
+    options.revision = form.revision
     options.scores_only, options.scorer = before.scores_only, before.scorer  # The form has no fields for these.
-    await visit.system.fleet.update(name, None, options)
-    return see_other(f"/cameras/{name}")
+    saved = await visit.system.fleet.update(name, None, options)
+    return see_other(f"/cameras/{name}?revision={saved.options.revision}")
 
 
 @router.post("/cameras/{name}/try-rule")
@@ -92,7 +107,12 @@ async def try_rule(visit: Visiting, name: str, form: Annotated[TriedRuleForm, Fo
 
 @router.post("/cameras/{name}/source")
 async def change_source(visit: Visiting, name: str, form: Annotated[SourceForm, Form()]) -> Response:
-    await visit.system.fleet.update(name, form.source(), None)
+    stored, source = (await visit.system.store.database.read(cameras.listed)).get(name), form.source()
+    if stored and urlsplit(stored.url).password and not form.forget_login:
+        changed = changed_url(stored.url, source.url, source.username, source.password)
+        if not urlsplit(changed).password:
+            raise InputError("that is another host, so type the password again, or tick that it needs no login")
+    await visit.system.fleet.update(name, source, None)
     return see_other(f"/cameras/{name}")
 
 
@@ -100,6 +120,12 @@ async def change_source(visit: Visiting, name: str, form: Annotated[SourceForm, 
 async def remove(visit: Visiting, name: str) -> Response:
     await visit.system.fleet.remove(name)
     return see_other("/")
+
+
+@router.post("/cameras/{name}/erase")
+async def erase(visit: Visiting, name: str) -> Response:
+    await visit.system.erase(pb.EraseRequest(stream_id=camera_stream(name).id))
+    return see_other(f"/cameras/{name}")
 
 
 async def _camera(visit: Visit, name: str) -> pb.Camera:

@@ -1,6 +1,8 @@
 """The incident feed, and each incident's page and evidence."""
 
+import re
 import zlib
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
@@ -15,17 +17,20 @@ from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 router = APIRouter(prefix="/incidents")
 
-Status = Literal["", "open", "described", "confirmed", "unreviewed", "dismissed", "false-alarm"]
+Status = Literal["", "new", "open", "described", "confirmed", "unreviewed", "dismissed", "real", "false-alarm"]
 
 _PAGE_SIZE = 25
+_NAME_LENGTH = 64
 _CURVE_BEFORE_S, _CURVE_AFTER_S = 20, 10
 _STATUS_FILTERS: dict[Status, dict[str, Any]] = {
     "": {},
+    "new": {"false_alarm": False, "real": False},
     "open": {"open_only": True, "false_alarm": False},
     "described": {"verdict": pb.Incident.VERDICT_DESCRIBED, "false_alarm": False},
     "confirmed": {"verdict": pb.Incident.VERDICT_CONFIRMED, "false_alarm": False},
     "unreviewed": {"verdict": pb.Incident.VERDICT_UNREVIEWED, "false_alarm": False},
     "dismissed": {"verdict": pb.Incident.VERDICT_DISMISSED, "false_alarm": False},
+    "real": {"real": True},
     "false-alarm": {"false_alarm": True},
 }
 
@@ -53,10 +58,8 @@ async def feed(visit: Visiting, search: Annotated[Search, Query()]) -> Response:
         return Response(status_code=304, headers=version)
     filters = search.model_dump(exclude={"status"}) | _STATUS_FILTERS[search.status]
     found = await visit.incidents(page_size=_PAGE_SIZE, **filters)
-    cameras = [camera.name for camera in await visit.cameras()]
-    response = await visit.page(
-        "feed.html", status, search=search, found=found, cameras=cameras, statuses=_STATUS_FILTERS
-    )
+    names = await visit.stream_names(search.stream)
+    response = await visit.page("feed.html", status, search=search, found=found, names=names, statuses=_STATUS_FILTERS)
     response.headers.update(version)
     return response
 
@@ -84,6 +87,7 @@ async def incident_page(visit: Visiting, incident_id: str, time_s: FiniteFloat |
         decisions=decisions,
         questions=questions,
         shown_s=shown_s,
+        clip_name=_clip_name(visit, stored),
         clip=incidents.clip_nearest(stored, shown_s),
         review_is_owed=await visit.system.store.database.read(pending_reviews.is_owed, incident.id),
     )
@@ -98,6 +102,23 @@ async def mark(
 ) -> Response:
     marked = await visit.system.store.write(incidents.mark, incident_id, false_alarm, real)
     return see_other(f"/incidents/{marked.incident.id}")
+
+
+@router.post("/{incident_id}/erase")
+async def erase(visit: Visiting, incident_id: str) -> Response:
+    await visit.system.erase(pb.EraseRequest(incident_id=incident_id))
+    return see_other("/incidents")
+
+
+def _clip_name(visit: Visiting, stored: pb.StoredIncident) -> str:
+    """Its camera and its time in that camera's zone, or its recording and its place in that."""
+    name, start_s = stored.stream.name, stored.incident.start_s
+    if stored.stream.origin == pb.Stream.ORIGIN_RECORDING:
+        name, when = PurePath(name).stem, f"at {start_s // 60:.0f}m{int(start_s % 60):02}s"
+    else:
+        time_s = start_s if stored.stream.origin == pb.Stream.ORIGIN_CAMERA else stored.stored_s
+        when = visit.settings.camera(name).local_time(time_s).strftime("%Y-%m-%d %H.%M.%S")
+    return re.sub(r"[^\w. -]+", "_", f"{name[:_NAME_LENGTH]} {when}.mp4")
 
 
 @router.get("/{incident_id}/clip.mp4")

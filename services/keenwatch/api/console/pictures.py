@@ -2,8 +2,9 @@
 
 import asyncio
 import io
+import time
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from PIL import Image
@@ -12,6 +13,7 @@ from keenwatch.api.console.visit import Visiting
 from keenwatch.core.errors import NotFoundError
 from keenwatch.core.limits import MAX_FRAME_SIDE, MAX_PAGE
 from keenwatch.outputs.views import inline_jpeg
+from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 router = APIRouter()
 
@@ -21,16 +23,19 @@ async def pictures(
     visit: Visiting,
     camera: Annotated[list[str], Query(max_length=MAX_PAGE)],
     width: Annotated[int, Query(ge=1, le=MAX_FRAME_SIDE)],
-) -> dict[str, str]:
-    """Data URLs by name, for the cameras that have a picture. None is much wider than `width`."""
-    jpegs = {}
+) -> dict[str, dict[str, Any]]:
+    """By name, each picture's `source` as a data URL, and its `age_s`. None is much wider than `width`."""
+    found, asked_s = {}, time.time()
 
     async def fetch(name: str) -> None:
         with suppress(NotFoundError):
-            jpegs[name] = (await visit.system.fleet.picture(name)).jpeg
+            found[name] = await visit.system.fleet.picture(name)
+
+    def shown(picture: pb.Snapshot) -> dict[str, Any]:
+        return {"source": inline_jpeg(_reduced(picture.jpeg, width)), "age_s": asked_s - picture.time_s}
 
     await asyncio.gather(*map(fetch, set(camera)))
-    return await asyncio.to_thread(lambda: {name: inline_jpeg(_reduced(jpeg, width)) for name, jpeg in jpegs.items()})
+    return await asyncio.to_thread(lambda: {name: shown(picture) for name, picture in found.items()})
 
 
 def _reduced(jpeg: bytes, width: int) -> bytes:

@@ -1,20 +1,22 @@
-"""Upload a recording. One request carries the file in and the progress out, so it stays with one replica."""
+"""Upload recordings, follow their analysis, and look at what came of it."""
 
-import json
-from collections.abc import AsyncIterator
-from contextlib import aclosing
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter, Path, Query, Response
+from pydantic import FiniteFloat
 
 from keenwatch.api.console.options import OptionsForm
-from keenwatch.api.console.visit import Visiting, sentence, templates
-from keenwatch.core.errors import InputError
-from keenwatch_client import Results
+from keenwatch.api.console.visit import Visiting, see_other
+from keenwatch.core.limits import MAX_PAGE
+from keenwatch.store import incidents, recordings
 from keenwatch_client.v1 import keenwatch_pb2 as pb
 
 router = APIRouter(prefix="/recordings")
+
+StreamId = Annotated[int, Path(ge=0, lt=2**63)]
+
+_PAGE_SIZE = 25
+_PAGES_OF_DECISIONS = 50  # Over a day of video.
 
 
 class Upload(OptionsForm):
@@ -22,40 +24,45 @@ class Upload(OptionsForm):
 
 
 @router.get("")
-async def upload_page(visit: Visiting) -> Response:
-    return await visit.page("recordings.html", objects=visit.system.service.known_objects())
-
-
-async def _analysis(visit: Visiting, upload: Annotated[Upload, Query()]) -> AsyncIterator[AsyncIterator[str]]:
-    """As a dependency it is closed however the response ends, which stops the work and deletes the file."""
-    options = upload.options(visit.settings)
-    options.stream = upload.name
-    questions = visit.questions(upload.name, options.rules)
-    async with aclosing(visit.system.calls.upload(options, visit.request.stream(), "console")) as events:
-        # The first event comes once the file is in. A response that began sooner would take the body from under it.
-        first = await anext(events)
-        yield _lines(first, events, questions)
+async def listing(visit: Visiting, before_s: FiniteFloat | None = None) -> Response:
+    found = await visit.system.store.database.read(recordings.listed, _PAGE_SIZE + 1, before_s)
+    return await visit.page(
+        "recordings.html",
+        objects=visit.system.service.known_objects(),
+        recordings=found[:_PAGE_SIZE],
+        has_older=len(found) > _PAGE_SIZE,
+        has_newer=before_s is not None,
+    )
 
 
 @router.post("")
-async def analyze(lines: Annotated[AsyncIterator[str], Depends(_analysis)]) -> Response:
-    return StreamingResponse(lines, media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"})
+async def upload(visit: Visiting, form: Annotated[Upload, Query()]) -> Response:
+    options = form.options(visit.settings)
+    options.stream = form.name
+    await visit.system.uploads.take(options, visit.request.stream())
+    return Response(status_code=202)
 
 
-async def _lines(first: pb.Event, events: AsyncIterator[pb.Event], questions: dict[str, str]) -> AsyncIterator[str]:
-    """JSON lines of progress, and then one with the `html` of the results or with a `problem`."""
-    results, duration_s = Results([first]), first.progress.duration_s
-    yield _line(time_s=0, duration_s=duration_s)
-    try:
-        async for event in events:
-            results.add(event)
-            if time_s := event.decision.end_s or event.progress.time_s:
-                yield _line(time_s=time_s, duration_s=duration_s)
-    except InputError as error:
-        yield _line(problem=sentence(error))
-    else:
-        yield _line(html=templates.get_template("analysed.html").render(video=results, questions=questions))
+@router.get("/{stream_id}")
+async def recording_page(visit: Visiting, stream_id: StreamId) -> Response:
+    read = visit.system.store.database.read
+    recording = await read(recordings.get, stream_id)
+    return await visit.page(
+        "recording.html",
+        recording=recording,
+        found=await read(incidents.of_stream, stream_id, MAX_PAGE),
+        decisions=[] if recording.is_running else await visit.decisions(_PAGES_OF_DECISIONS, stream_id=stream_id),
+        questions=visit.questions(recording.stream.name, ()),
+    )
 
 
-def _line(**fields: object) -> str:
-    return json.dumps(fields) + "\n"
+@router.post("/{stream_id}/cancel")
+async def cancel(visit: Visiting, stream_id: StreamId) -> Response:
+    await visit.system.store.write(recordings.cancel, stream_id)
+    return see_other("/recordings")
+
+
+@router.post("/{stream_id}/erase")
+async def erase(visit: Visiting, stream_id: StreamId) -> Response:
+    await visit.system.erase(pb.EraseRequest(stream_id=stream_id))
+    return see_other("/recordings")

@@ -13,9 +13,14 @@ from keenwatch.api.console.visit import answer, see_other
 from keenwatch.config.settings import Settings
 
 _SIGNED_IN_S = 14 * 24 * 3600
+_NEEDED = "This server needs its token. Reload the page to sign in."
 
 
 def demand_token(app: FastAPI, token: SecretStr, settings: Settings) -> None:
+    @app.get("/sign-in")
+    async def sign_in_page(request: Request) -> Response:
+        return see_other("/") if request.session.get("signed_in") else answer(request, "sign_in.html", _NEEDED, 200)
+
     @app.post("/sign-in")
     async def sign_in(request: Request, given: Annotated[str, Form(alias="token")] = "") -> Response:
         if not _matches(given.strip(), token.get_secret_value()):
@@ -50,7 +55,7 @@ class _TokenCheck:
         if scope["type"] != "http" or self._admits(request := Request(scope)):
             await self.app(scope, receive, send)
             return
-        response = answer(request, "sign_in.html", "This server needs its token. Reload the page to sign in.", 401)
+        response = answer(request, "sign_in.html", _NEEDED, 401)
         response.headers["WWW-Authenticate"] = "Bearer"
         await response(scope, receive, send)
 

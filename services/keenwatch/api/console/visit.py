@@ -8,12 +8,19 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
 from keenwatch.api.console import assets
+from keenwatch.api.console.options import has_automatic_name
 from keenwatch.config.settings import Settings
 from keenwatch.coordinator.system import System
 from keenwatch.core import limits
 from keenwatch.outputs.views import views
-from keenwatch.store import decisions, incidents
+from keenwatch.store import decisions, incidents, streams
 from keenwatch_client.v1 import keenwatch_pb2 as pb
+
+_ORIGINS = {
+    "Removed cameras": pb.Stream.ORIGIN_CAMERA,
+    "Pushed streams": pb.Stream.ORIGIN_PUSHED,
+    "Recordings": pb.Stream.ORIGIN_RECORDING,
+}
 
 
 def sentence(text: object) -> str:
@@ -23,6 +30,7 @@ def sentence(text: object) -> str:
 
 templates = views(__package__)
 templates.filters["sentence"] = sentence
+templates.tests["automatically_named"] = has_automatic_name
 templates.globals |= {"assets": assets.PREFIX, "limits": limits}
 
 
@@ -38,10 +46,26 @@ class Visit:
     async def incidents(self, **filters: Any) -> pb.ListIncidentsResponse:
         return await self.system.store.database.read(incidents.listed, pb.ListIncidentsRequest(**filters))
 
-    async def decisions(self, **filters: Any) -> list[pb.Decision]:
-        request = pb.ListDecisionsRequest(page_size=limits.MAX_PAGE, **filters)
-        found = await self.system.store.database.read(decisions.listed, request)
-        return [stored.decision for stored in found.decisions]
+    async def decisions(self, pages: int = 1, **filters: Any) -> list[pb.Decision]:
+        request, found = pb.ListDecisionsRequest(page_size=limits.MAX_PAGE, **filters), list[pb.Decision]()
+        for _ in range(pages):
+            page = await self.system.store.database.read(decisions.listed, request)
+            found += [stored.decision for stored in page.decisions]
+            if not page.next_page_token:
+                break
+            request.page_token = page.next_page_token
+        return found
+
+    async def stream_names(self, chosen: str) -> dict[str, list[str]]:
+        """All that a filter can name, under headings."""
+        groups = {"Cameras": [camera.name for camera in await self.cameras()]}
+        for heading, origin in _ORIGINS.items():
+            groups[heading] = [*await self.system.store.database.read(streams.names, origin, limits.MAX_PAGE)]
+        groups["Removed cameras"] = [name for name in groups["Removed cameras"] if name not in groups["Cameras"]]
+        is_listed = not chosen or any(chosen in names for names in groups.values())
+        return {heading: names for heading, names in groups.items() if names} | (
+            {} if is_listed else {"Other": [chosen]}
+        )
 
     async def cameras(self) -> list[pb.Camera]:
         """By name, with door2 before door10."""

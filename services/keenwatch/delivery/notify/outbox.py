@@ -161,6 +161,7 @@ class Outbox:
         stored, untold = update.incident.incident, self._state.untold
         incident, is_new = stored.incident, update.incident.change == pb.IncidentUpdate.CHANGE_OPENED
         is_void = stored.false_alarm or incident.verdict == pb.Incident.VERDICT_DISMISSED
+        is_void |= update.incident.change == pb.IncidentUpdate.CHANGE_ERASED
         is_reviewed = incident.verdict > pb.Incident.VERDICT_UNREVIEWED
         if is_new and self._target.wait_s and not is_reviewed:
             self._state.unreviewed[incident.id], untold[incident.id] = _notice_of(update, is_new), incident.kind

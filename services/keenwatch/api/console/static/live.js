@@ -60,4 +60,5 @@ function poll() {
 if (document.querySelector("main [data-live]")) {
   setInterval(poll, EVERY_MS);
   document.addEventListener("visibilitychange", poll);
+  addEventListener("pageshow", ({ persisted }) => persisted && poll());
 }

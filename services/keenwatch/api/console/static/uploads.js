@@ -1,7 +1,7 @@
 // Upload recordings one after another. It uses XMLHttpRequest because fetch cannot report an upload's progress.
 
 import { say } from "./forms.js";
-import { UNREACHABLE, problemOf } from "./live.js";
+import { UNREACHABLE, problemOf, refresh } from "./live.js";
 
 const chooser = document.querySelector("[type=file]");
 const options = document.getElementById("upload-options");
@@ -26,42 +26,18 @@ class Upload {
     if (!this.card.isConnected) return;
     if (this.file.size > chooser.dataset.limit) return this.fail(chooser.dataset.tooLarge);
     const { request } = this;
-    request.upload.addEventListener("progress", ({ loaded, total }) => this.show("Uploading", loaded / total));
-    request.addEventListener("progress", () => {
-      const { time_s, duration_s } = this.lastLine();
-      if (time_s !== undefined) this.show("Analysing", time_s / duration_s);
-    });
+    request.upload.addEventListener("progress", ({ loaded, total }) => this.show(loaded / total));
     request.open("POST", `/recordings?${this.query}`);
     request.send(this.file);
     await new Promise((resolve) => request.addEventListener("loadend", resolve));
-    this.finish();
+    if (request.status !== 202) return this.fail(request.status ? problemOf(request.status, request.responseText) : UNREACHABLE);
+    await refresh(); // The list of recordings has it now.
+    this.card.remove();
   }
 
-  lastLine() {
-    const text = this.request.status === 200 ? this.request.responseText : "";
-    const end = text.lastIndexOf("\n");
-    return end < 0 ? {} : JSON.parse(text.slice(text.lastIndexOf("\n", end - 1) + 1, end));
-  }
-
-  show(stage, share) {
-    const [bar, output] = this.card.querySelectorAll("progress, output");
-    this.stage = stage;
-    if (share < 1) {
-      bar.value = share;
-      say(output, `${stage}: ${Math.floor(100 * share)}%`);
-    } else {
-      bar.removeAttribute("value"); // The length is unknown, or only the reviews are left.
-      say(output, "Analysing");
-    }
-  }
-
-  finish() {
-    const { status, responseText } = this.request;
-    const { html, problem } = this.lastLine();
-    if (html) this.card.replaceWith(new DOMParser().parseFromString(html, "text/html").body.firstElementChild);
-    else if (status >= 400) this.fail(problemOf(status, responseText));
-    else if (problem) this.fail(problem);
-    else this.fail(this.stage ? "The connection ended early. Incidents found so far are kept." : UNREACHABLE);
+  show(share) {
+    this.card.querySelector("progress").value = share;
+    say(this.card.querySelector("output"), `Uploading: ${Math.floor(100 * share)}%`);
   }
 
   fail(problem) {

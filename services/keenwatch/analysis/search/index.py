@@ -1,0 +1,67 @@
+"""Moments' embeddings in memory, a byte for each number, compared with a query by Faiss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from keenwatch.core.methods.contrast import Vectors
+from keenwatch.core.methods.hits import Hit, merged_hits
+from keenwatch.core.methods.memory import Vector
+
+ROW = np.dtype([("id", "i8"), ("stream", "i8"), ("start_s", "f8"), ("end_s", "f8"), ("time_s", "f8")])
+Rows = NDArray[np.void]
+
+_REACH = 0.75  # No part of a SigLIP embedding is larger.
+_CANDIDATES = (2_000, 50_000)  # The second is for a scene that fits all day, and so fills the first with one hit.
+
+
+@dataclass(frozen=True)
+class Filter:
+    streams: Sequence[int] | None = None
+    since_s: float = -np.inf
+    until_s: float = np.inf
+    without: Sequence[int] = ()
+    """Rows, by id."""
+
+    def passes(self, rows: Rows) -> NDArray[np.bool_]:
+        passing = (self.since_s <= rows["time_s"]) & (rows["time_s"] < self.until_s)
+        if self.streams is not None:
+            passing &= np.isin(rows["stream"], self.streams)
+        return passing & ~np.isin(rows["id"], self.without) if self.without else passing
+
+
+class Block:
+    """It never changes, so a search needs no lock."""
+
+    def __init__(self, rows: Rows, embeddings: Vectors) -> None:
+        faiss.omp_set_num_threads(1)  # For this thread. The other cores are the cameras'.
+        self.rows, width = rows, embeddings.shape[1]
+        self._index = faiss.IndexScalarQuantizer(
+            width, faiss.ScalarQuantizer.QT_8bit_uniform, faiss.METRIC_INNER_PRODUCT
+        )
+        self._index.train(np.full((2, width), [[-_REACH], [_REACH]], np.float32))
+        self._index.add(embeddings)
+
+    def scores(self, query: Vector, wanted: Filter) -> tuple[Rows, Vector]:
+        passing = wanted.passes(self.rows)
+        bits = np.packbits(passing, bitorder="little")
+        only = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))  # type: ignore[call-arg, arg-type]
+        _, scores, places = self._index.range_search(query[None], -np.inf, params=only)
+        return self.rows[places], scores
+
+
+def best_hits(blocks: Sequence[Block], query: Vector, wanted: Filter, limit: int, nearness: float) -> list[Hit]:
+    """It blocks, so it runs in a thread."""
+    if not blocks:
+        return []
+    faiss.omp_set_num_threads(1)
+    rows, scores = map(np.concatenate, zip(*(block.scores(query, wanted) for block in blocks), strict=True))
+    for count in _CANDIDATES:
+        best = np.argpartition(-scores, count)[:count] if count < len(scores) else slice(None)
+        hits = merged_hits(rows[best], scores[best], nearness)
+        if len(hits) >= limit or count >= len(scores):
+            break
+    return hits[:limit]
