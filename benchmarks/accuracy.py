@@ -38,7 +38,9 @@ async def analyze(service: Service, clips: Sequence[Clip], out: Path) -> None:
     for clip in clips:
         parts.append(part := folder.part(clip.path, ""))
         with part.writing() as write:
-            async for event in service.recording(pb.StreamOptions(stream=str(clip.path), scores_only=True), clip.path):
+            async for event in service.recording(
+                pb.StreamOptions(stream=str(clip.path), scores_only=True, moments=True), clip.path
+            ):
                 write(event)
     folder.write(parts, ())
     rows = [(str(c.path), c.kind if c.has_event else "normal", *(c.span or (None, None)), c.camera) for c in clips]

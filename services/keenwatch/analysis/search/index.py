@@ -14,7 +14,6 @@ from keenwatch.core.methods.memory import Vector
 ROW = np.dtype([("id", "i8"), ("stream", "i8"), ("start_s", "f8"), ("end_s", "f8"), ("time_s", "f8")])
 Rows = NDArray[np.void]
 
-_REACH = 0.75  # No part of a SigLIP embedding is larger.
 _CANDIDATES = (2_000, 50_000)  # The second is for a scene that fits all day, and so fills the first with one hit.
 
 
@@ -42,7 +41,7 @@ class Block:
         self._index = faiss.IndexScalarQuantizer(
             width, faiss.ScalarQuantizer.QT_8bit_uniform, faiss.METRIC_INNER_PRODUCT
         )
-        self._index.train(np.full((2, width), [[-_REACH], [_REACH]], np.float32))
+        self._index.train(embeddings)  # It only finds their range.
         self._index.add(embeddings)
 
     def scores(self, query: Vector, wanted: Filter) -> tuple[Rows, Vector]:
