@@ -72,11 +72,11 @@ class WaitingEngine(ScriptedEngine):
 
 
 class FaultyEngine(WaitingEngine):
-    """Its steps take turns on the cores with the other stages', as a real model's do on a CPU."""
+    """Its steps take turns on the cores with the other stages', as a recording's do on a CPU."""
 
     def __init__(self, timing):
         super().__init__(replace(timing, one_at_a_time=True))
-        SHARED.turn, self._is_broken = turn_on_the_cores, False
+        SHARED.turn, self._is_broken = lambda _: turn_on_the_cores(), False
 
     def prefix(self, images, priority):
         ask = super().prefix(images, priority).ask

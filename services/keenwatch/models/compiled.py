@@ -1,4 +1,4 @@
-"""Run a vision tower on an x86 CPU with OpenVINO, in 8-bit integers. It needs no calibration data.
+"""Run a tower on an x86 CPU with OpenVINO, in 8-bit integers. It needs no calibration data.
 
 The weights are rounded once. OpenVINO rounds each token's activations as it runs, so that a result never depends on
 what else is in the batch.
@@ -20,9 +20,11 @@ import torch
 from huggingface_hub import cached_assets_path
 from torch import Tensor, nn
 
+from keenwatch.models.cores import thread_counts
 from keenwatch.models.hub import fingerprint
 
 _CHANNELS_A_SCALE = 128  # Of a token's activations. Fewer is slower, and hardly more exact.
+_ROWS_AT_ONCE = 2  # A window has two pictures.
 
 Shape = Sequence[int]
 """-1 stands for any length."""
@@ -31,27 +33,46 @@ Shape = Sequence[int]
 class Traceable(nn.Module):
     """Takes tensors and gives a tuple of them, by the same operations whatever their values."""
 
+    is_by_row = False
+    """It takes one tensor, and each row of that can go through alone."""
+
     def inputs(self) -> list[tuple[Tensor, Shape]]:
         """An example of each, and the shapes that it may take."""
         raise NotImplementedError
 
 
 class Compiled(nn.Module):
-    """In place of a float32 module. One thread may call it at a time."""
+    """In place of a float32 module."""
 
     def __init__(self, module: Traceable, folder: Path) -> None:
         """`folder` holds the module's weights."""
         super().__init__()
-        settings = {
-            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-            "ENABLE_CPU_PINNING": False,  # The cores are shared with the cameras' decoders.
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": _CHANNELS_A_SCALE,
-        }
-        self._request = _openvino().Core().compile_model(_graph(module, folder), "CPU", settings).create_infer_request()
+        graph, (most, fewer) = _graph(module, folder), thread_counts()
+        self._is_by_row = module.is_by_row
+        # Rows side by side never wait for one another, so they may always have all of the cores.
+        self._wide = _compile(graph, most, min(most, _ROWS_AT_ONCE) if module.is_by_row else 1)
+        self._narrow = {} if module.is_by_row or fewer == most else {fewer: _compile(graph, fewer, 1)}
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        outputs = self._request.infer([tensor.float().contiguous().numpy() for tensor in inputs], share_inputs=True)
-        return tuple(map(torch.from_numpy, outputs.to_tuple()))
+        model = self._narrow.get(torch.get_num_threads(), self._wide)
+        calls = [[row] for row in inputs[0].split(1)] if self._is_by_row else [[*inputs]]
+        requests = [model.create_infer_request() for _ in calls]
+        for request, tensors in zip(requests, calls, strict=True):
+            request.start_async([tensor.float().contiguous().numpy() for tensor in tensors])
+        for request in requests:
+            request.wait()
+        by_output = zip(*(request.results.values() for request in requests), strict=True)
+        return tuple(torch.from_numpy(np.concatenate(rows)) for rows in by_output)
+
+
+def _compile(graph: Any, threads: int, streams: int) -> Any:
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "NUM_STREAMS": streams,
+        "ENABLE_CPU_PINNING": False,  # The cores are shared with the cameras' decoders.
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": _CHANNELS_A_SCALE,
+    }
+    return _openvino().Core().compile_model(graph, "CPU", settings)
 
 
 def _openvino() -> Any:

@@ -15,6 +15,7 @@ from keenwatch.core.errors import InputError
 from keenwatch.core.precision import Precision
 from keenwatch.models.cards import probe_here
 from keenwatch.models.compiled import Compiled
+from keenwatch.models.cores import Cores
 from keenwatch.models.detector import TransformersDetector
 from keenwatch.models.engine import Detector, Engine, Matcher, ModelInfo, Part
 from keenwatch.models.family import Family
@@ -28,7 +29,6 @@ from keenwatch.models.siglip_text import TextTower
 from keenwatch.models.sizes import ModelSize, engine_loads, precision_on
 from keenwatch.models.smolvlm import SmolVlm
 from keenwatch.models.transformers_engine import TransformersEngine
-from keenwatch.models.turns import turn_on_the_cores
 from keenwatch.models.vllm_engine import VllmEngine
 from keenwatch.models.xclip import XClip
 
@@ -101,7 +101,8 @@ def load_matcher(
             raise InputError(f"the action tier needs an X-CLIP model, which {name} is not")
         if not sees_motion and model_type != "siglip":
             raise InputError(f"the glance needs a SigLIP or SigLIP 2 model of fixed resolution, which {name} is not")
-        matcher = (XClip if sees_motion else Siglip)(folder, phrases, device, _dtype(precision))
+        given = folder, phrases, device, _dtype(precision)
+        matcher = XClip(*given) if sees_motion else Siglip(*given, words_in_int8=precision == "int8")
     if precision == "int8":
         matcher.tower = Compiled(matcher.tower, folder)
     for weight in matcher.tower.parameters():  # Copies let go of the mapped file, and of all that was read from it.
@@ -202,7 +203,7 @@ def _place(family: Family, parts: Collection[Part], device: torch.device) -> Non
 def _claim_device(seat: Seat) -> torch.device:
     if seat.cards:
         return torch.device("cuda", seat.cards[0].index)
-    SHARED.turn = turn_on_the_cores
+    SHARED.turn = Cores()
     return torch.device("cpu")
 
 

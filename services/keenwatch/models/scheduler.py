@@ -51,8 +51,8 @@ class Scheduler:
         self._last_clients: dict[int, str] = {}
         self._under_way: deque[float] = deque(maxlen=64)
         """The latest decisions to have had a turn here, by `QueueTicket.since_s`."""
-        self.turn: Callable[[], AbstractContextManager[None]] = nullcontext
-        """Surrounds each step."""
+        self.turn: Callable[[int], AbstractContextManager[object]] = nullcontext
+        """Surrounds each step, and is told the most urgent priority that waits."""
         self.steps = Progress()
         """A wait for the turn is no part of a step."""
 
@@ -76,8 +76,8 @@ class Scheduler:
         return result
 
     def _take_turn(self) -> None:
-        if self._waiting:  # A batch may have taken the call along.
-            with self.turn(), self.steps.working():
+        if waiting := self._waiting.copy():  # A batch may have taken the call along.
+            with self.turn(min(call.priority for call in waiting)), self.steps.working():
                 self._run_most_urgent()
                 self.steps.advance()
 

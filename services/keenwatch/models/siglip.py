@@ -26,9 +26,17 @@ _WINDOWS_A_BATCH = {"cuda": 32, "cpu": 2}  # From any streams. On a CPU, a longe
 
 
 class Siglip:
-    def __init__(self, folder: Path, phrases: Sequence[str], device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        phrases: Sequence[str],
+        device: torch.device,
+        dtype: torch.dtype,
+        *,
+        words_in_int8: bool = False,
+    ) -> None:
         self._phrases = remembered(folder, phrases, lambda: TextTower(folder).embed(phrases)).to(device)
-        self._embeddings = PhraseEmbeddings(folder, phrases, self._phrases)
+        self._embeddings = PhraseEmbeddings(folder, phrases, self._phrases, in_int8=words_in_int8)
         self._processor: Any = AutoImageProcessor.from_pretrained(folder)
         self.tower: Any = _Tower(SiglipVisionModel.from_pretrained(folder, dtype=dtype)).to(device)
 
@@ -55,14 +63,16 @@ class Siglip:
 
 
 class _Tower(Traceable):
+    is_by_row = True
+
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model, model.use_head = model.requires_grad_(False), False
         self.masks = nn.Buffer(_masks(math.isqrt(model.embeddings.num_patches)))
 
     def inputs(self) -> list[tuple[Tensor, Shape]]:
-        picture = (3, self.model.config.image_size, self.model.config.image_size)
-        return [(torch.zeros(2, *picture), (-1, *picture))]
+        picture = (1, 3, self.model.config.image_size, self.model.config.image_size)
+        return [(torch.zeros(picture), picture)]
 
     def forward(self, pixels: Tensor) -> tuple[Tensor]:
         """The model's own pooling, over the whole picture and then over each part. The parts cost almost nothing."""

@@ -44,11 +44,13 @@ class Block:
         self._index.train(embeddings)  # It only finds their range.
         self._index.add(embeddings)
 
-    def scores(self, query: Vector, wanted: Filter) -> tuple[Rows, Vector]:
+    def best(self, query: Vector, wanted: Filter, count: int) -> tuple[Rows, Vector]:
         passing = wanted.passes(self.rows)
+        if not (count := min(count, int(passing.sum()))):
+            return self.rows[:0], np.zeros(0, np.float32)
         bits = np.packbits(passing, bitorder="little")
         only = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))  # type: ignore[call-arg, arg-type]
-        _, scores, places = self._index.range_search(query[None], -np.inf, params=only)
+        (scores,), (places,) = self._index.search(query[None], count, params=only)
         return self.rows[places], scores
 
 
@@ -57,10 +59,10 @@ def best_hits(blocks: Sequence[Block], query: Vector, wanted: Filter, limit: int
     if not blocks:
         return []
     faiss.omp_set_num_threads(1)
-    rows, scores = map(np.concatenate, zip(*(block.scores(query, wanted) for block in blocks), strict=True))
     for count in _CANDIDATES:
+        rows, scores = map(np.concatenate, zip(*(block.best(query, wanted, count) for block in blocks), strict=True))
         best = np.argpartition(-scores, count)[:count] if count < len(scores) else slice(None)
         hits = merged_hits(rows[best], scores[best], nearness)
-        if len(hits) >= limit or count >= len(scores):
+        if len(hits) >= limit or len(scores) < count:
             break
     return hits[:limit]
