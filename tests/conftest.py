@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 # Tests run two at a time, and a thread that spins while it waits takes the other test's core.
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 _WITH_REAL_MODELS = {
-    *("accuracy", "configs", "console_on_ray", "fire_to_phone", "real_clips", "real_model"),
+    *("accuracy", "configs", "console_on_ray", "fire_to_phone", "folder_search", "real_clips", "real_model"),
     *("reviewer", "server", "siglip", "smolvlm", "whole_system", "xclip"),
 }
 

@@ -15,18 +15,21 @@ _TEMPLATE = (
 )
 
 
-def convert(name, folder):
+def convert(name, folder, *, in_8_bits=False):
     """The paths of the language model and of the vision tower."""
     source, paths = fetch(name), (folder / "language.gguf", folder / "vision.gguf")
     config, weights = json.loads((source / "config.json").read_text()), load_file(source / "model.safetensors")
-    _write(_language(paths[0], config["text_config"], source), _language_weights(weights, config["text_config"]))
-    _write(_vision(paths[1], config, weights), _vision_weights(weights))
+    text = config["text_config"]
+    _write(_language(paths[0], text, source), _language_weights(weights, text), in_8_bits)
+    _write(_vision(paths[1], config, weights), _vision_weights(weights), in_8_bits)
     return paths
 
 
-def _write(writer, weights):
+def _write(writer, weights, in_8_bits):
     for name, weight in weights:
-        writer.add_tensor(name, weight)  # In float32, since a build for any CPU is slow with anything else.
+        is_rounded = in_8_bits and weight.ndim == 2 and "position" not in name
+        kind = gguf.GGMLQuantizationType["Q8_0" if is_rounded else "F32"]
+        writer.add_tensor(name, gguf.quantize(weight, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -148,7 +148,8 @@ def scripted_program(folder, settings=None, *, always_asks=False, **stages):
 
     shipped = load_profile("cpu")
     tuning = {name: {"model": stand_in(tier.model)} for name, tier in shipped.phrase_tiers.items()}
-    tuning["glance"] |= {"gate": -99} if always_asks else {}
+    if always_asks:
+        tuning = merged(tuning, {"glance": {"gate": -99}, "questions": {"pacing": None}}, remove=False)
     config = {"profile": "cpu", "model": stand_in(shipped.models.scoring), "tuning": tuning}
     config = merged(config, settings or {}, remove=False)
     (folder / "scripted.yaml").write_text(json.dumps(config, default=str))

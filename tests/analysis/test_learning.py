@@ -36,7 +36,7 @@ async def play(levels, state=None, *, scene=DAY, kind="crash", marks=(), **setti
     host, frames, events = service(engine, **settings), [], []
     for index, level in enumerate([levels[0], *levels]):
         image = picture(level, scene)
-        image[:2, :2, 2] = 255 * (index % 2)
+        image[30:32, 30:32, 2] = 255 * (index % 2)
         frames.append(Frame(index, 2 * index, 0, lambda _, image=image: image))
     spec = host.spec(pb.StreamOptions(stream="door", scores_only=True), Mode.FILE)
     session = host.session(spec, replace(state or StreamState(), marks=marks))
@@ -54,7 +54,7 @@ async def test_a_scene_that_resembles_an_event_from_its_first_frame_stops_alarmi
     run = await play([1.5] * 40 + [3.5] * 2)
     first, second = run.incidents
     assert (first.start_s, second.start_s) == (0, 80) and first.end_s <= 40
-    assert "q2" not in run.windows[35].margins  # It is as cheap as any calm scene.
+    assert sum("q2" in window.margins for window in run.windows[25:40]) <= 1  # The routine ones, as in any calm scene.
 
 
 @pytest.mark.parametrize("kind", ["fire", "fall"])

@@ -112,7 +112,7 @@ def test_a_disk_that_fills_up_leaves_the_finished_results_and_the_run_goes_on_la
         return await glance(*arguments)
 
     engine.glance = fill_the_disk_during_the_second_video
-    result = run("analyze", "in", "--out", "out")
+    result = run("analyze", "in", "--out", "out", "--jobs", 1)
     assert result.exit_code == 1 and "in/b.mp4: no space left" in result.stderr and "Free some space" in result.stderr
     assert table("videos")["stream"].to_pylist() == ["in/a.mp4"]
     assert "<code>in/c.mp4</code>: the disk was full" in (small_disk / "report.html").read_text()
@@ -135,7 +135,7 @@ def test_ctrl_c_keeps_what_was_finished_and_a_second_run_goes_on(engine, tmp_pat
         return await glance(*arguments)
 
     engine.glance = interrupt_during_the_second_video
-    assert run("analyze", "in", "--out", "out").exit_code == 130
+    assert run("analyze", "in", "--out", "out", "--jobs", 1).exit_code == 130
     assert table("videos")["stream"].to_pylist() == ["in/a.mp4"]
     assert table("decisions")["stream"].to_pylist()[:5] == ["in/a.mp4"] * 4 + ["in/deep/b.MP4"]
 

@@ -21,6 +21,11 @@ def nowhere(path="live"):
     return f"rtsp://127.0.0.1:{free_port()}/{path}"
 
 
+def chosen(camera):
+    camera.options.ClearField("revision")
+    return camera.options
+
+
 async def test_rtsp_rtmp_and_hls_are_each_scored(host, mediamtx):
     protocols = ("rtsp", "rtmp", "hls")
     with Publisher(mediamtx.url("all")):
@@ -59,7 +64,7 @@ async def test_a_camera_is_changed_and_removed_while_it_runs(host):
         assert (await host.scored())[-1].score == pytest.approx(-1, abs=0.2)
         options = pb.StreamOptions(sensitivity=3, rules=[pb.Rule(name="fence", text="someone climbs the fence")])
         changed = await host.client.update_camera("door", source=pb.CameraSource(url=second.url), options=options)
-        assert (changed.url, changed.options) == (second.url, options)
+        assert (changed.url, chosen(changed)) == (second.url, options)
         opened = await host.logged("incident", 2, change="opened")
         assert {update["rule"] for update in opened} == {None, "fence"}
         assert (await host.scored())[-1].margins["fence"] > 0
@@ -133,7 +138,7 @@ async def test_the_commands_write_zones_and_try_a_rule_without_saving_it(host, k
     zone, rule = "yard=[[0, 0.5], [1, 0.5], [1, 1]]", "late={text: someone is there, zone: yard, during: 22:00-06:00}"
     with HttpCamera() as camera:
         await keenwatch("cameras", "add", "door", camera.url, "--zone", zone, "--rule", rule)
-        options = (await host.camera("online")).options
+        options = chosen(await host.camera("online"))
         assert [(r.name, r.text, r.zone, r.during) for r in options.rules] == [
             ("late", "someone is there", "yard", "22:00-06:00")
         ]
@@ -141,9 +146,9 @@ async def test_the_commands_write_zones_and_try_a_rule_without_saving_it(host, k
         await host.incident(camera.scene)
         name, chance = (await keenwatch("cameras", "try", "door", "--rule", "new=a door is open")).split()
         assert name == "new:" and 0 <= float(chance) < 0.5
-        assert (await host.camera("online")).options == options
+        assert chosen(await host.camera("online")) == options
         await keenwatch("cameras", "change", "door", "--rule", "late=", "--zone", "yard=")
-        assert (await host.camera("online")).options == pb.StreamOptions()
+        assert chosen(await host.camera("online")) == pb.StreamOptions()
 
 
 async def test_the_commands_manage_cameras_and_fetch_what_is_stored(host, keenwatch, tmp_path):
@@ -154,7 +159,7 @@ async def test_the_commands_manage_cameras_and_fetch_what_is_stored(host, keenwa
         await keenwatch("cameras", "change", "door", "--rule", "a=", "--sensitivity", "0.5")
         await eventually(lambda: camera.connections)
         opened, *_ = await host.incident(camera.scene)
-        assert (await host.camera("online")).options == pb.StreamOptions(context="A yard.", sensitivity=0.5)
+        assert chosen(await host.camera("online")) == pb.StreamOptions(context="A yard.", sensitivity=0.5)
         assert (await keenwatch("cameras", "list")).split() == ["door", "online", camera.url]
         await keenwatch("cameras", "remove", "door")
     assert json.loads(await keenwatch("incidents", "list"))["id"] == opened["id"]
@@ -165,3 +170,7 @@ async def test_the_commands_manage_cameras_and_fetch_what_is_stored(host, keenwa
     exported = pl.read_parquet(tmp_path / "decisions.parquet")
     assert exported["start_s"].to_list() == [d.start_s for d in await host.decisions()][: len(exported)]
     assert exported["score"].max() > 2
+    await keenwatch("incidents", "erase", opened["id"], "--yes")
+    assert await keenwatch("incidents", "list") == "" and await host.decisions()
+    await keenwatch("cameras", "erase", "door", "--yes")
+    assert not await host.decisions()

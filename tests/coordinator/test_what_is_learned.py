@@ -12,9 +12,9 @@ from scripted import ScriptedEngine, picture, pictures
 
 
 def one_scene(level, index):
-    """A light in its corner blinks, so that no answer is reused."""
+    """A light in its middle blinks, so that no answer is reused."""
     image = picture(level, 7)
-    image[:2, :2, 2] = 255 * (index % 2)
+    image[30:32, 30:32, 2] = 255 * (index % 2)
     return image
 
 

@@ -71,8 +71,9 @@ async def test_only_camera_protocols_are_sources(host, tmp_path):
     await host.client.add_camera("door", NOWHERE)
     for url in [*(f"{prefix}{path}" for prefix in prefixes), *others, *tricks, "rtsp:///live"]:
         assert (await refusal(host.client.add_camera("gate", url)))[0] == "INVALID_ARGUMENT", url
-        change = host.client.update_camera("door", source=pb.CameraSource(url=url))
-        assert (await refusal(change))[0] == "INVALID_ARGUMENT", url
+        if url:  # In a change, an empty one keeps the camera's own.
+            change = host.client.update_camera("door", source=pb.CameraSource(url=url))
+            assert (await refusal(change))[0] == "INVALID_ARGUMENT", url
 
 
 def playlist(entry):

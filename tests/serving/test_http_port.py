@@ -1,8 +1,6 @@
 """The console's port through Serve's real proxy, with TLS and a token, on an address other than the default."""
 
-import json
 import ssl
-import time
 
 import httpx
 import psutil
@@ -50,13 +48,12 @@ def test_a_stranger_learns_only_that_the_port_is_alive(http):
     assert answers["/-/healthz"].text == "success"
 
 
-def test_an_upload_is_analysed_and_its_progress_arrives_as_it_is_made(http, tmp_path):
+def test_an_upload_is_analysed_after_its_request_has_ended(http, tmp_path):
     recording = video(tmp_path / "yard.mp4", [-3, -3, 3, -3]).read_bytes() + 20 * MEGABYTE
-    with http.stream("POST", "/recordings?name=yard.mp4", content=recording) as response:
-        times, lines = zip(*((time.monotonic(), json.loads(line)) for line in response.iter_lines()), strict=True)
-    assert [line.get("time_s") for line in lines] == [0, 2, 4, 6, 8, None]
-    assert "Something happens." in lines[-1]["html"]
-    assert times[-1] - times[0] > 0.5
+    assert http.post("/recordings?name=yard.mp4", content=recording).status_code == 202
+    assert "so far" in http.get("/recordings").text
+    wait_for(lambda: "1 incident." in http.get("/recordings").text)
+    assert "Something happens." in http.get("/incidents").text
 
 
 def test_the_proxy_takes_a_body_no_faster_than_the_coordinator_does(server, http):

@@ -80,6 +80,18 @@ async def test_it_opens_with_all_that_it_held(data, kind, request, receiver, mon
                 now.incident.snapshots[0].ClearField("jpeg")
                 assert (not now.open and now.interrupted) if was.open else now == was
 
+            async def all_are_found():
+                hits = await host.client.search("1", limit=100)
+                spans = [(hit.stream.id, hit.start_s, hit.end_s) for hit in hits if hit.incident_id]
+                return all(  # Incidents of one moment are one hit.
+                    any(
+                        id == was.stream.id and start_s <= was.incident.start_s <= end_s for id, start_s, end_s in spans
+                    )
+                    for was in released
+                )
+
+            await eventually(all_are_found)
+
             kept = {(each.stream.id, each.decision.start_s) async for each in host.client.decisions(page_size=1000)}
             assert len(rows["decisions"]) == 70
             assert kept >= {(row["stream_id"], row["start_s"]) for row in rows["decisions"]}

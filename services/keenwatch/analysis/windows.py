@@ -3,9 +3,10 @@
 import math
 from collections import deque
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from keenwatch.config.profile import Profile
-from keenwatch.core.methods.scene import is_relit, looks_the_same
+from keenwatch.core.methods.scene import Cells, clock_in, is_relit, looks_the_same
 from keenwatch.core.stream_state import Place
 from keenwatch.video.pictures import Picture, colourfulness, resized_like
 from keenwatch.video.sampler import Sample
@@ -53,12 +54,16 @@ class Window:
     def looks_like(self, earlier: "Window") -> bool:
         """Whether the language model would be shown the same scene."""
         pairs = zip(earlier.shown, self.shown, strict=True)
-        return all(looks_the_same(then.thumbnail, now.thumbnail) for then, now in pairs)
+        return all(looks_the_same(then.thumbnail, now.thumbnail, earlier._clock) for then, now in pairs)
 
     def is_still_since(self, earlier: "Window") -> bool:
         """Whether nothing differs in any sample of either. Each tier picks its own, and a short event is in few."""
         samples = (*earlier.shown, *earlier.interval[1:], *self.shown, *self.interval[1:])
-        return all(looks_the_same(earlier.shown[-1].thumbnail, sample.thumbnail) for sample in samples)
+        return all(looks_the_same(earlier.shown[-1].thumbnail, sample.thumbnail, earlier._clock) for sample in samples)
+
+    @cached_property
+    def _clock(self) -> Cells | None:
+        return clock_in([sample.thumbnail for sample in self.interval])
 
     @property
     def is_relit(self) -> bool:

@@ -42,7 +42,7 @@ def analyze(
     sensitivity: Sensitivity = None,
     rule: Rules = None,
     zone: Zones = None,
-    jobs: Annotated[int, typer.Option(min=1, help="Videos at once. More than one pays on a GPU or a cluster.")] = 1,
+    jobs: Annotated[int, typer.Option(min=1, help="Videos at once. Raise it for a GPU or a cluster.")] = 2,
     config: Config = None,
     profile: ProfileName = None,
     model: ModelName = None,

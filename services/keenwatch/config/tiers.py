@@ -74,8 +74,17 @@ class Action(Phrases):
     """A video-text model that sees all of a window's frames together, in the glance's crop."""
 
 
+class Pacing(Strict):
+    above_gate: float = 0.15
+    """Outside an incident, they are skipped unless the tiers before them end this far above the glance's gate."""
+    longest_s: NonNegativeFloat = 16
+    """The longest that their last answer stands for a scene whose other scores are steady."""
+
+
 class Questions(Weighted):
     """The model in `models.scoring`, which is asked the `propositions` about the frames that `window` names."""
 
     decisive: NonNegativeFloat = 2.5
     """Above this margin they raise an alarm, whatever the other tiers say."""
+    pacing: Pacing | None = None
+    """Without it, they are asked about every window that passes the glance's gate."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Self
@@ -9,6 +10,7 @@ from typing import Self
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.config.settings import Live
 from keenwatch.core.errors import InputError
+from keenwatch.core.methods.scene import Thumbnail, is_still
 from keenwatch.video.camera import read_camera
 from keenwatch.video.clips import StillBuffer
 from keenwatch.video.sampler import Sample
@@ -50,17 +52,19 @@ class Feed:
             self._next = await self._samples.get()
 
     def _read(self) -> None:
-        sampler = self._spec.sampler()
+        sampler, recent, is_moving = self._spec.sampler(self._still_buffer.add), deque[Thumbnail](maxlen=3), True
         try:
             for frame in read_camera(self._url, self._live, self._stop):
                 if self._samples.qsize() > _UNREAD_SAMPLES:
                     raise InputError("the server cannot keep up with what it has to store")
                 if frame.after_overload:
                     self._loop.call_soon_threadsafe(self._report_overload)
-                if self._still_buffer.wants(frame.time_s):
-                    self._still_buffer.add(frame.time_s, self._spec.render(frame))
                 for sample in sampler.push(frame):
                     self._send(sample)
+                    recent.append(sample.thumbnail)
+                    is_moving = not is_still(recent)
+                if is_moving and self._still_buffer.wants(frame.time_s):  # The samples are enough for a still scene.
+                    self._still_buffer.add(frame.time_s, self._spec.render(frame))
         except Exception as error:  # Only our own messages are known to leave the URL out.
             self.ended_by = str(error) if isinstance(error, InputError) else type(error).__name__
         finally:

@@ -210,13 +210,16 @@ class Renderer:
 
     def __init__(self, stream: av.VideoStream) -> None:
         self._pixel_aspect = stream.sample_aspect_ratio or 1
-        self._reformatter, self._lock = VideoReformatter(), threading.Lock()
+        self._scaler, self._converter, self._lock = VideoReformatter(), VideoReformatter(), threading.Lock()
 
     def __call__(self, decoded: av.VideoFrame, max_pixels: int) -> Picture:
         shown_width = round(decoded.width * self._pixel_aspect)
         width, height = fitted_size(max(1, shown_width), decoded.height, max_pixels)
+        # FFmpeg has a fast way from a camera's usual format to RGB, but only where the size stays the same.
+        between = None if decoded.format.name in ("yuv420p", "yuvj420p") and height % 2 == 0 else "rgb24"
         with self._lock:
-            rgb = self._reformatter.reformat(decoded, width, height, "rgb24", interpolation="BICUBIC").to_ndarray()
+            scaled = self._scaler.reformat(decoded, width, height, between, interpolation="BICUBIC", threads=1)
+            rgb = self._converter.reformat(scaled, format="rgb24", threads=1).to_ndarray()
         return _upright(rgb.astype(np.uint8, copy=False), decoded)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 
+from keenwatch.analysis.scoring.tier import Doubt
 from keenwatch.analysis.windows import Window
 from keenwatch.config.tiers import Glance
 from keenwatch.core.methods.calibration import Scale
@@ -28,12 +29,12 @@ class Gate:
             self._due_s = window.end_s + (1 - self._phase) * self._settings.ask_every_s
         return window.end_s >= self._due_s and not (self._asked and window.looks_like(self._asked))
 
-    def opens(self, window: Window, raw: float, scale: Scale, *, in_incident: bool) -> bool:
+    def doubt(self, window: Window, raw: float, scale: Scale, *, in_incident: bool) -> Doubt:
         settings, margin = self._settings, scale.apply(raw)
         rise, self._last_raw = 0 if self._last_raw is None else margin - scale.apply(self._last_raw), raw
         gate = min(max(self._usual + _ABOVE_USUAL, settings.gate), settings.gate + _MOST_FOLLOWED)
         self._usual += (min(margin, 0) - self._usual) / _USUAL_WINDOWS
-        if self.is_due(window) or in_incident or margin > gate or rise >= settings.rise:
+        if self.is_due(window) or rise >= settings.rise:
             self._asked, self._due_s = window, window.end_s + settings.ask_every_s
-            return True
-        return False
+            return Doubt.SURPRISE
+        return Doubt.SOME if in_incident or margin > gate else Doubt.NONE

@@ -10,7 +10,7 @@ from keenwatch.analysis.scoring.gate import Gate
 from keenwatch.analysis.scoring.phrase_tier import PhraseTier
 from keenwatch.analysis.scoring.scored import Reading, Sight
 from keenwatch.analysis.scoring.search import Search
-from keenwatch.analysis.scoring.tier import Look, TierInputs
+from keenwatch.analysis.scoring.tier import Doubt, Look, TierInputs
 from keenwatch.analysis.windows import Window
 from keenwatch.config.tiers import OTHER, Glance
 from keenwatch.core.marks import Arrays
@@ -59,9 +59,9 @@ class GlanceTier(PhraseTier):
         for sight in reading.sights:
             self._memory.learn(sight.embedding, sight.margins, seconds)
 
-    def leaves_doubt(self, look: Look, reading: Reading) -> bool:
+    def doubt(self, look: Look, reading: Reading) -> Doubt:
         raw, scale = reading.raw[self.name], look.scales[self.name]
-        return self._gate.opens(look.window.without_detail(), raw, scale, in_incident=look.in_incident)
+        return self._gate.doubt(look.window.without_detail(), raw, scale, in_incident=look.in_incident)
 
     def is_due(self, window: Window) -> bool:
         return self._gate.is_due(window)

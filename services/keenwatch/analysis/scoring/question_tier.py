@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from keenwatch.analysis.scoring.pacing import Pacer
 from keenwatch.analysis.scoring.scored import Reading
 from keenwatch.analysis.scoring.tier import Look, Tier, TierInputs
 from keenwatch.config.calibrations import baseline_key
@@ -35,8 +36,18 @@ class QuestionTier(Tier):
         self.name, self.model, self.weight = name, self._profile.models.scoring, settings.weight
         self.decisive, self.adaptation = settings.decisive, self._profile.calibration.adaptation
         self.keys = {name: baseline_key(asked, self._profile.window.frames) for name, asked in self._asked.items()}
+        glance = self._profile.glance
+        self._pacer = Pacer(settings.pacing, glance.gate) if settings.pacing and glance and not self._rules else None
 
     async def read(self, look: Look) -> Reading:
+        if self._pacer and (reading := self._pacer.instead(look)):
+            return reading
+        reading = await self._read(look)
+        if self._pacer:
+            self._pacer.asked(look, reading)
+        return reading
+
+    async def _read(self, look: Look) -> Reading:
         """A model that is shown one frame gets the frame and the pane that the glance chose. Rules get the whole."""
         focus, (*earlier, newest) = look.focus, look.window.shown
         if earlier or not focus or (focus.pane, focus.sample.frame) == (WHOLE, newest.frame):

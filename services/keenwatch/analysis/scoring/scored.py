@@ -37,6 +37,8 @@ class Reading:
     """A raw margin for each kind of event."""
     usual: float = 0
     """How much the camera's memory has taken off its margin, in spreads."""
+    is_repeated: bool = False
+    """It is an earlier window's, which still stands."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from keenwatch.analysis.scoring.glance_tier import GlanceTier
 from keenwatch.analysis.scoring.kinds import kinds_of
 from keenwatch.analysis.scoring.question_tier import QuestionTier
 from keenwatch.analysis.scoring.scored import Reading, Scored
-from keenwatch.analysis.scoring.tier import Look, Tier, TierInputs
+from keenwatch.analysis.scoring.tier import Doubt, Look, Tier, TierInputs
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.analysis.windows import Window
 from keenwatch.config.calibrations import short_name
@@ -75,7 +75,7 @@ class Scorer:
             scored = self._fresh = await self._score_afresh(window, priority, in_incident=in_incident)
         if not is_blank(window.shown[-1].thumbnail):
             if not (in_incident or scored.reused) and scored.score <= 0:
-                self._baselines.learn(_raw(scored.readings))
+                self._baselines.learn(_raw({name: r for name, r in scored.readings.items() if not r.is_repeated}))
             for tier in self._tiers:
                 tier.learn(scored.readings[tier.name], window.end_s - window.start_s)
         return self._with_marks(await self.rules.judge(scored, window, priority))
@@ -90,7 +90,9 @@ class Scorer:
         look, readings, in_doubt = Look(window, self._baselines.scales(), priority, in_incident), {}, True
         for tier in self._tiers:
             reading = readings[tier.name] = await (tier.read(look) if in_doubt else tier.read_when_calm(look))
-            in_doubt, look = in_doubt and tier.leaves_doubt(look, reading), look.after(reading)
+            doubt = tier.doubt(look, reading) if in_doubt else Doubt.NONE
+            so_far, in_doubt = self._weigh(_margins(look, readings), readings), doubt is not Doubt.NONE
+            look = replace(look.after(reading), so_far=so_far, is_surprise=look.is_surprise or doubt is Doubt.SURPRISE)
         if not in_incident and self._fresh and window.is_relit:
             await self._allow_for_light(self._fresh, readings, priority)
             look = replace(look, scales=self._baselines.scales())
@@ -105,7 +107,7 @@ class Scorer:
             self._baselines.relight(then, now)
 
     def _scored(self, look: Look, readings: Mapping[str, Reading]) -> Scored:
-        margins = {name: look.scales[name].apply(raw) for name, raw in _raw(readings).items()}
+        margins = _margins(look, readings)
         with span("SEE"):
             own = self._scoring.step(self._weigh(margins, readings), margins)
         asked = {name: self._spec.profile.rule_margin(name) for name in self._spec.camera.rules}
@@ -115,7 +117,7 @@ class Scorer:
     def _weigh(self, margins: Mapping[str, float], readings: Mapping[str, Reading]) -> float:
         """What one tier has found to be usual for the scene misleads those after it as much, so they lose it too."""
         weighed, decisive, usual = [], [], 0.0
-        for tier in self._tiers:
+        for tier in (tier for tier in self._tiers if tier.name in readings):
             if (opinion := tier.opinion(margins)) is not None:
                 weighed.append((opinion - usual, tier.weight))
                 decisive += [opinion - tier.decisive] if opinion > tier.decisive else []
@@ -146,6 +148,10 @@ class Scorer:
             return None
         is_same = window.is_still_since(fresh.window) and not any(tier.is_due(window) for tier in self._tiers)
         return fresh if is_same else None
+
+
+def _margins(look: Look, readings: Mapping[str, Reading]) -> dict[str, float]:
+    return {name: look.scales[name].apply(raw) for name, raw in _raw(readings).items()}
 
 
 def _raw(readings: Mapping[str, Reading]) -> dict[str, float]:

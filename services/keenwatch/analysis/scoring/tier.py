@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 
 from keenwatch.analysis.scoring.framing import Focus
 from keenwatch.analysis.scoring.scored import Reading
@@ -26,6 +27,14 @@ class TierInputs:
     memory: Arrays = field(default_factory=dict)
 
 
+class Doubt(Enum):
+    """What a tier leaves to those after it."""
+
+    NONE = auto()
+    SOME = auto()
+    SURPRISE = auto()
+
+
 @dataclass(frozen=True)
 class Look:
     """One window, on its way through the tiers."""
@@ -36,6 +45,10 @@ class Look:
     in_incident: bool = False
     focus: Focus | None = None
     """Where an earlier tier saw most."""
+    so_far: float | None = None
+    """The earlier tiers' opinions, weighed together."""
+    is_surprise: bool = False
+    """It may show something that the earlier tiers have no phrase for, so their opinion says little."""
 
     def after(self, reading: Reading) -> "Look":
         return replace(self, focus=reading.sight.focus) if reading.sight else self
@@ -70,8 +83,8 @@ class Tier(ABC):
     def opinion(self, margins: Mapping[str, float]) -> float | None:
         """Its one calibrated margin for the window, or None where it has not been asked."""
 
-    def leaves_doubt(self, look: Look, reading: Reading) -> bool:
-        return True
+    def doubt(self, look: Look, reading: Reading) -> Doubt:
+        return Doubt.SOME
 
     def is_due(self, window: Window) -> bool:
         """Whether the window must be looked at, even if an earlier answer could stand for it."""

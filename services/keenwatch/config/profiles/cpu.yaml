@@ -6,7 +6,7 @@ sampling: {per_second: 2}
 window: {frames: 1, spacing_s: 2, reuse_s: 20}
 calibration: {threshold: 1.1}
 
-questions: {weight: 0.25}
+questions: {weight: 0.25, pacing: {above_gate: 0.15, longest_s: 16}}
 # Short yes/no questions, all asked in one pass: a second pass for routed ones would cost more than it saved.
 propositions:
   q2: {question: "Is something dangerous happening?", options: null}

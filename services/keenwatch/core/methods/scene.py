@@ -1,5 +1,6 @@
 """What thumbnails alone say about a scene: whether it has changed, and whether the camera can see."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 THUMBNAIL_SIDE = 64
 Thumbnail = NDArray[np.float32]
 """Grey levels from 0 to 255."""
+Cells = NDArray[np.bool_]
 State = Literal["ok", "covered", "frozen"]
 
 _CHANGED_LEVELS = 8.0  # Well above what sensor and compression noise leave in a thumbnail.
@@ -17,10 +19,31 @@ _SAME_SCENE_CORRELATION = 0.85
 _FLAT_LEVELS = 1.5
 _COVERED_AFTER_S = 4.0
 _FROZEN_AFTER_S = 30.0
+# In cells. A camera draws its clock along the top or the bottom edge, and its seconds are small.
+_CLOCK_EDGE, _CLOCK_HEIGHT, _CLOCK_WIDTH = 8, 4, 5
 
 
-def looks_the_same(first: Thumbnail, second: Thumbnail) -> bool:
-    return bool(np.abs(first - second).max() < _CHANGED_LEVELS)
+def looks_the_same(first: Thumbnail, second: Thumbnail, apart_from: Cells | None = None) -> bool:
+    changed = np.abs(first - second) >= _CHANGED_LEVELS
+    return not (changed if apart_from is None else changed & ~apart_from).any()
+
+
+def clock_in(thumbnails: Sequence[Thumbnail]) -> Cells | None:
+    """Where the camera draws its seconds, if they tick in these pictures and nothing else changes."""
+    rows, columns = np.nonzero(np.ptp(np.array(thumbnails), axis=0) >= _CHANGED_LEVELS)
+    if not len(rows) or np.ptp(rows) >= _CLOCK_HEIGHT or np.ptp(columns) >= _CLOCK_WIDTH:
+        return None
+    if rows.max() >= _CLOCK_EDGE and rows.min() < THUMBNAIL_SIDE - _CLOCK_EDGE:
+        return None
+    cells = np.zeros((THUMBNAIL_SIDE, THUMBNAIL_SIDE), bool)
+    # Other digits reach a little further, and the tens and the minutes stand to the left.
+    cells[max(rows.min() - 1, 0) : rows.max() + 2, max(columns.min() - _CLOCK_WIDTH, 0) : columns.max() + 2] = True
+    return cells
+
+
+def is_still(thumbnails: Sequence[Thumbnail]) -> bool:
+    clock = clock_in(thumbnails)
+    return all(looks_the_same(thumbnails[0], each, clock) for each in thumbnails)
 
 
 def outline(thumbnail: Thumbnail) -> NDArray[np.float32]:
