@@ -7,18 +7,20 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 import psutil
 import pyarrow.parquet as pq
 
+from capacity import scenes
+from films import film, recording
 from footage import FOOTAGE
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from processes import KEENWATCH, serving
 
-SHORT, LONG = FOOTAGE / "fights/nofi053.mp4", FOOTAGE / "ucf/Shoplifting039_x264.mp4"
-EVERY_DECISION = "profile: cpu\ntuning: {window: {reuse_s: 0}}"
+SHORT, DOUBTFUL = FOOTAGE / "fights/nofi053.mp4", FOOTAGE / "ucf/Shoplifting039_x264.mp4"
 
 
 @contextmanager
@@ -36,10 +38,10 @@ def peak_memory(processes: Callable[[], list[psutil.Process]]) -> Iterator[list[
     done.set()
 
 
-def analyze(label: str, video: Path, *options: object) -> list[float]:
+def analyze(label: str, videos: list[Path], *options: object) -> list[float]:
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()
-        command = [*KEENWATCH, "analyze", video, "--out", out, *options]
+        command = [*KEENWATCH, "analyze", *videos, "--out", out, *options]
         process = subprocess.Popen([*map(str, command)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
         with peak_memory(lambda: [psutil.Process(process.pid)]) as peak:
             said = next(line for line in process.communicate()[0].splitlines() if line.startswith("Analysed"))
@@ -51,17 +53,16 @@ def main() -> None:
     started = time.perf_counter()
     subprocess.run([*KEENWATCH, "--help"], capture_output=True, check=True)
     print(f"--help: {time.perf_counter() - started:.2f} s")
+    clips = [film(scene, "720p") for scene in scenes("busy")]
+    inputs = {"one decision": [SHORT], "720p clips": clips, "doubtful": [DOUBTFUL]}
+    inputs["720p recordings"] = [recording(clip, 120) for clip in clips[:6]]
+    local = [analyze(f"{name}, in process", videos, "--profile", "cpu") for name, videos in inputs.items()]
     with tempfile.TemporaryDirectory() as scratch:
-        config = Path(scratch, "k.yaml")
-        config.write_text(EVERY_DECISION)
-        analyze("one decision, in process", SHORT, "--config", config, "--scores-only")
-        local = analyze("long, in process", LONG, "--config", config)
         started = time.perf_counter()
-        with serving(Path(scratch), "--config", config) as server, peak_memory(server.processes) as peak:
+        with serving(Path(scratch), "--profile", "cpu") as server, peak_memory(server.processes) as peak:
             print(f"serve is ready after {time.perf_counter() - started:.1f} s")
-            analyze("one decision, through the server", SHORT, "--server", server.address, "--scores-only")
-            remote = analyze("long, through the server", LONG, "--server", server.address)
-        gap = max(abs(a - b) for a, b in zip(local, remote, strict=True))
+            remote = [analyze(f"{name}, served", videos, "--server", server.address) for name, videos in inputs.items()]
+        gap = max(abs(a - b) for a, b in zip(chain(*local), chain(*remote), strict=True))
         print(f"serve: {peak[0]:.2f} GB; scores differ by at most {gap:.4f}")
 
 

@@ -48,12 +48,10 @@ async def main() -> None:
     rows: dict[str, Any] = {}
     _, _, paper = rows["paper-parsee"] = await ours("paper-parsee", "auto", PAPER_DECISIONS)
     precision = (await paper.stages.reasoner.info(["scoring"]))[0].precision
-    stock = "bfloat16" if precision == "bfloat16" else "float32"
+    stock = "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "float32"
     rows["cpu"] = await ours("cpu", "auto", CPU_DECISIONS)
-    rows["cpu, with questions on every window"] = await ours("cpu", "auto", 10, glance={"gate": -99})
-    if precision != stock:
-        rows[f"paper-parsee, {stock}"] = await ours("paper-parsee", stock, PAPER_DECISIONS)
-        rows[f"cpu, {stock}"] = await ours("cpu", stock, CPU_DECISIONS)
+    always = {"glance": {"gate": -99}, "questions": {"pacing": None}}
+    rows["cpu, with questions on every window"] = await ours("cpu", "auto", 10, **always)
 
     baseline, ends, expected = Baseline(paper.profile, getattr(torch, stock)), [], []
     spec = paper.spec(pb.StreamOptions(stream="baseline"), Mode.FILE)
@@ -68,9 +66,7 @@ async def main() -> None:
     print(f"baseline, {stock}: {per_decision(ends):.2f} s a decision")
     for name, (seconds, margins, _) in rows.items():
         line = f"{name}: {seconds:.2f} s a decision, {per_decision(ends) / seconds:.2f} times the baseline"
-        if name.startswith("cpu"):
-            line += f", questions on {sum('q2' in asked for asked in margins)} of {len(margins)}"
-        else:
+        if not name.startswith("cpu"):
             gaps = [abs(a[key] - b[key]) for a, b in zip(margins, expected, strict=True) for key in a.keys() & b.keys()]
             line += f", margins within {max(gaps):.4f}"
         print(line)
