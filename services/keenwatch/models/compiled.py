@@ -9,6 +9,7 @@ import tempfile
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 from inspect import getsource
@@ -72,7 +73,13 @@ def _compile(graph: Any, threads: int, streams: int) -> Any:
         "ENABLE_CPU_PINNING": False,  # The cores are shared with the cameras' decoders.
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": _CHANNELS_A_SCALE,
     }
-    return _openvino().Core().compile_model(graph, "CPU", settings)
+    return _core().compile_model(graph, "CPU", settings)
+
+
+@cache
+def _core() -> Any:
+    """One for the life of the process. Once one has been freed, the next signal, such as Ctrl-C, crashes it."""
+    return _openvino().Core()
 
 
 def _openvino() -> Any:
@@ -86,7 +93,7 @@ def _graph(module: Traceable, folder: Path) -> Any:
     openvino, sources = _openvino(), [getsource(sys.modules[name]) for name in (__name__, module.__module__)]
     name = fingerprint(folder, type(module).__name__, *sources, version("openvino"), version("transformers"))
     with suppress(OSError, RuntimeError):
-        return openvino.Core().read_model(cached_assets_path("keenwatch", "graphs") / name / "graph.xml")
+        return _core().read_model(cached_assets_path("keenwatch", "graphs") / name / "graph.xml")
     examples, shapes = zip(*module.inputs(), strict=True)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         graph = openvino.convert_model(module, example_input=examples, input=[*map(list, shapes)])
