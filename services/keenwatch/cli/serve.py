@@ -2,7 +2,7 @@
 
 import signal
 import sys
-import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -53,4 +53,5 @@ def serve(
             f"(profile {info.profile}, {info.model} on {info.device} in {info.precision})",
             flush=True,
         )
-        threading.Event().wait()
+        while True:  # A signal that lands on another thread is handled only when this one wakes.
+            time.sleep(0.5)
