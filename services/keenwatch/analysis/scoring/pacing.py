@@ -6,10 +6,10 @@ from dataclasses import replace
 from keenwatch.analysis.scoring.scored import Reading
 from keenwatch.analysis.scoring.tier import Look
 from keenwatch.config.tiers import Pacing
+from keenwatch.video.sampler import TOLERANCE_S
 
 # In spreads. Before an incident, a small rise may be the event itself. Inside one, only a new event or its end is news.
 _RISE, _CHANGE_IN_AN_INCIDENT = 0.15, 1.0
-_TOLERANCE_S = 1e-3
 
 
 class Pacer:
@@ -24,7 +24,7 @@ class Pacer:
             return None
         if not look.in_incident and look.so_far < self._floor:
             return Reading()
-        is_resting = look.window.end_s - self._asked_s < self._rest_s - _TOLERANCE_S
+        is_resting = look.window.end_s - self._asked_s < self._rest_s - TOLERANCE_S
         return replace(self._last, is_repeated=True) if is_resting and self._is_steady(look) else None
 
     def asked(self, look: Look, reading: Reading) -> None:
