@@ -2,7 +2,9 @@ import csv
 import itertools
 import re
 import struct
+import threading
 import wave
+from concurrent.futures import ThreadPoolExecutor
 
 import av
 import numpy as np
@@ -198,3 +200,21 @@ def test_hidden_and_trash_folders_are_searched_only_when_named(tmp_path):
         (tmp_path / folder / "gate.mp4").touch()
     assert find_videos([str(tmp_path)]) == [f"{tmp_path}/day/gate.mp4"]
     assert find_videos([f"{tmp_path}/.Trash-1000"]) == [f"{tmp_path}/.Trash-1000/files/gate.mp4"]
+
+
+def test_a_file_that_is_closed_under_its_reader_stops_it_with_an_error(tmp_path):
+    path = scripted.video(tmp_path / "v.mp4", [0] * 10)
+
+    def read_on(video, has_begun):
+        frames = iter(video)
+        while True:
+            next(frames, None)
+            has_begun.set()
+
+    with ThreadPoolExecutor(1) as thread:
+        for _ in range(50):
+            with VideoFile(path) as video:
+                reading = thread.submit(read_on, video, has_begun := threading.Event())
+                has_begun.wait()
+            with pytest.raises(ValueError, match="has been closed"):
+                reading.result()

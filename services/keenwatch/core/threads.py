@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Unlike `asyncio.to_thread`, a cancelled caller waits for the work, and so can safely close the file after it."""
+    """Unlike `asyncio.to_thread`, a cancelled caller waits for the work, so that its clean-up comes after it."""
     running = asyncio.get_running_loop().run_in_executor(None, work)
     try:
         return await asyncio.shield(running)

@@ -78,7 +78,7 @@ def _compile(graph: Any, threads: int, streams: int) -> Any:
 
 @cache
 def _core() -> Any:
-    """One for the life of the process. Once one has been freed, the next signal, such as Ctrl-C, crashes it."""
+    """Each sets up a stack for signals, which is left dangling if several are freed out of order."""
     return _openvino().Core()
 
 

@@ -47,7 +47,10 @@ class Frame:
 
 
 class VideoFile:
-    """One pass over a file. Times start at 0 and never go back; `damage` is set once the frames run out."""
+    """One pass over a file. Times start at 0 and never go back; `damage` is set once the frames run out.
+
+    One thread may close it while another reads, which then gets a `ValueError`.
+    """
 
     def __init__(self, path: Path) -> None:
         try:
@@ -62,6 +65,7 @@ class VideoFile:
             self._file.close()
             raise
         self._render = Renderer(self._stream)
+        self._in_use = threading.Lock()  # FFmpeg crashes the process if it reads from what has been closed.
         self._damaged_at_s: float | None = None
         self._lost_s = 0.0
         self.frames = 0
@@ -111,8 +115,9 @@ class VideoFile:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._container.close()
-        self._file.close()
+        with self._in_use:
+            self._container.close()
+            self._file.close()
 
     @property
     def declared_s(self) -> float | None:
@@ -127,6 +132,17 @@ class VideoFile:
         return _FALLBACK_FPS if is_rateless else None
 
     def __iter__(self) -> Iterator[Frame]:
+        frames = self._frames()
+
+        def next_frame() -> Frame | None:
+            with self._in_use:
+                if self._file.closed:
+                    raise ValueError("the video has been closed")
+                return next(frames, None)
+
+        yield from iter(next_frame, None)
+
+    def _frames(self) -> Iterator[Frame]:
         assumed_fps = self.assumed_fps
         step = 1 / float(assumed_fps or self._stream.guessed_rate or _FALLBACK_FPS)
         origin, last = None, 0.0
