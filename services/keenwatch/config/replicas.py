@@ -61,3 +61,8 @@ class StageReplicas(Strict):
     """Finds boxes."""
     describer: Replicas = Replicas()
     """Writes captions, tags and descriptions."""
+
+    def of(self, stage: str) -> Replicas:
+        """By a deployment's name, such as "Encoder"."""
+        replicas: Replicas = getattr(self, stage.lower())
+        return replicas

@@ -5,7 +5,6 @@ from typing import Any
 import ray
 from ray import serve
 
-from keenwatch.config.replicas import Replicas
 from keenwatch.config.settings import Settings
 from keenwatch.serving.coordinator import Coordinator
 from keenwatch.serving.hosts import DescriberHost, EncoderHost, LocalizerHost, ReasonerHost
@@ -23,7 +22,7 @@ def application(settings: Settings, plan: Plan) -> serve.Application:
     gpus = reserved_gpus(plan.profile, settings.replicas, cluster_gpus) if plan.seats is None else {}
 
     def bind(name: str, host: type, *arguments: object) -> Any:
-        replicas: Replicas = getattr(settings.replicas, name.lower())
+        replicas = settings.replicas.of(name)
         is_coordinator = name == "Coordinator"
         deployment: Any = serve.deployment(host).options(
             name=name,

@@ -40,7 +40,7 @@ class Plan:
         if settings.camera_urls() and profile.scorer == "captions":
             raise InputError("the caption scorer sees 5 s ahead, so it cannot watch a camera")
         if not (by_ray and (settings.profile or settings.device == "cuda")):
-            copies = {stage: getattr(settings.replicas, stage.lower()).most for stage in profile.models.by_stage}
+            copies = {stage: settings.replicas.of(stage).most for stage in profile.models.by_stage}
             profile, seats = fit(settings, copies)
         return cls(profile, loaders, Path.cwd(), settings.live.stuck_s, None if by_ray else seats)
 

@@ -1,7 +1,7 @@
 """How many GPUs each stage's replicas ask Ray for."""
 
 from keenwatch.config.profile import Profile
-from keenwatch.config.replicas import Replicas, StageReplicas
+from keenwatch.config.replicas import StageReplicas
 from keenwatch.core.errors import InputError
 
 _ENCODER_SHARE = 0.12  # Of a 24 GB card, which leaves the 9B language model just enough.
@@ -10,7 +10,7 @@ _ENCODER_SHARE = 0.12  # Of a 24 GB card, which leaves the 9B language model jus
 def reserved_gpus(profile: Profile, stages: StageReplicas, cluster_gpus: float) -> dict[str, float]:
     """By default the stages that hold a model share one GPU, except those that need whole ones."""
     models = profile.models
-    replicas: dict[str, Replicas] = {stage: getattr(stages, stage.lower()) for stage in models.by_stage}
+    replicas = {stage: stages.of(stage) for stage in models.by_stage}
     given = {stage: own.gpus for stage, own in replicas.items() if own.gpus is not None}
     if models.device == "cuda" and not (cluster_gpus or any(given.values())):
         raise InputError("`device` is cuda, but Ray has found no GPU")

@@ -44,7 +44,7 @@ class StageWatch:
 
     async def _keep_watching(self, name: str) -> None:
         stage, quiet_s, looked_s = self._stages[name], 0.0, time.monotonic()
-        may_sleep = getattr(self._settings.replicas, name.lower()).fewest == 0
+        may_sleep = self._settings.replicas.of(name).fewest == 0
         while True:
             await asyncio.sleep(self._every_s)
             # One that has scaled to zero is not missing, and a question would wake it or keep it up.
