@@ -137,6 +137,21 @@ async def test_recordings_go_on_without_their_page_and_stay_listed(tmp_path, hos
             await expect(page.locator("#recordings h2")).to_have_text(["c.mp4", "a.mp4"])
 
 
+async def test_a_file_that_is_chosen_before_the_pages_script_has_come_is_uploaded(tmp_path, browser, address):
+    is_chosen = asyncio.Event()
+
+    async def hold_back(route):
+        await is_chosen.wait()
+        await route.continue_()
+
+    async with visiting(browser, address) as page:
+        await page.route("**/uploads.js", hold_back)
+        await page.goto("/recordings", wait_until="commit")
+        await page.locator("[type=file]").set_input_files(video(tmp_path / "early.mp4", [CALM]))
+        is_chosen.set()
+        await expect(page.locator("#recordings h2")).to_have_text(["early.mp4"])
+
+
 async def test_a_date_needs_no_time_and_a_minute_counts_whole(host, browser, address):
     for name, when in {"a": (3, 23, 59), "b": (4, 10, 30), "c": (4, 10, 31), "d": (5, 0, 0)}.items():
         await store_incident(host, name, datetime(2026, 3, *when, 59, 700_000))

@@ -55,10 +55,13 @@ function enqueue(files) {
   }
 }
 
-chooser.addEventListener("change", () => {
+function takeChosen() {
   enqueue(chooser.files);
   chooser.value = "";
-});
+}
+
+takeChosen(); // On a slow connection, files can be chosen before this script has come.
+chooser.addEventListener("change", takeChosen);
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   event.preventDefault();
