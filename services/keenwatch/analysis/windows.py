@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from keenwatch.config.profile import Profile
-from keenwatch.core.methods.scene import Cells, clock_in, is_relit, looks_the_same
+from keenwatch.core.methods.scene import Cells, clock_in, is_relit, is_still, looks_the_same
 from keenwatch.core.stream_state import Place
 from keenwatch.video.pictures import Picture, colourfulness, resized_like
 from keenwatch.video.sampler import Sample
@@ -58,8 +58,8 @@ class Window:
 
     def is_still_since(self, earlier: "Window") -> bool:
         """Whether nothing differs in any sample of either. Each tier picks its own, and a short event is in few."""
-        samples = (*earlier.shown, *earlier.interval[1:], *self.shown, *self.interval[1:])
-        return all(looks_the_same(earlier.shown[-1].thumbnail, sample.thumbnail, earlier._clock) for sample in samples)
+        samples = (*reversed(earlier.shown), *earlier.interval[1:], *self.shown, *self.interval[1:])
+        return is_still([sample.thumbnail for sample in samples], earlier._clock)
 
     @cached_property
     def _clock(self) -> Cells | None:

@@ -10,7 +10,7 @@ from typing import Self
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.config.settings import Live
 from keenwatch.core.errors import InputError
-from keenwatch.core.methods.scene import Thumbnail, is_still
+from keenwatch.core.methods.scene import Thumbnail, clock_in, is_still
 from keenwatch.video.camera import read_camera
 from keenwatch.video.clips import StillBuffer
 from keenwatch.video.sampler import Sample
@@ -62,7 +62,7 @@ class Feed:
                 for sample in sampler.push(frame):
                     self._send(sample)
                     recent.append(sample.thumbnail)
-                    is_moving = not is_still(recent)
+                    is_moving = not is_still(recent, clock_in(recent))
                 if is_moving and self._still_buffer.wants(frame.time_s):  # The samples are enough for a still scene.
                     self._still_buffer.add(frame.time_s, self._spec.render(frame))
         except Exception as error:  # Only our own messages are known to leave the URL out.

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, one_hot
 from transformers import AutoImageProcessor, AutoTokenizer, XCLIPModel
 
 from keenwatch.core.priorities import Priority
@@ -38,9 +38,13 @@ class XClip:
 
     def _match(self, clips: list[Sequence[NDArray[np.uint8]]]) -> list[Matched]:
         with explain_exhaustion(), torch.inference_mode():
-            chosen = [clip[round(i)].copy() for clip in clips for i in np.linspace(0, len(clip) - 1, self._frames)]
+            picks = [torch.linspace(0, len(clip) - 1, self._frames).round().long() for clip in clips]
+            distinct = [pick.unique(return_inverse=True) for pick in picks]
+            chosen = [clip[i].copy() for clip, (indices, _) in zip(clips, distinct, strict=True) for i in indices]
             pixels = self._processor(chosen, input_data_format="channels_last", return_tensors="pt")["pixel_values"]
-            seen = self.tower(pixels.flatten(0, -4).to(self._phrases), self._phrases.expand(len(clips), -1, -1))
+            shown = torch.block_diag(*(one_hot(places) for _, places in distinct))  # type: ignore[no-untyped-call]
+            inputs = pixels.flatten(0, -4), shown, self._phrases.expand(len(clips), -1, -1)
+            seen = self.tower(*(each.to(self._phrases) for each in inputs))
             vectors, phrases = (normalize(each.float(), dim=-1) for each in seen)
             logits = _SCALE * torch.einsum("cd,cpd->cp", vectors, phrases)
             return [Matched(logits[[i]].cpu().numpy(), vectors[[i]].cpu().numpy()) for i in range(len(clips))]
@@ -59,14 +63,36 @@ class _Tower(Traceable):
 
     def inputs(self) -> list[tuple[Tensor, Shape]]:
         vision, width = self.model.config.vision_config, self.model.config.projection_dim
-        clip = (vision.num_frames, 3, vision.image_size, vision.image_size)
-        return [(torch.zeros(clip), clip), (torch.zeros(1, 3, width), (1, -1, width))]
+        frames, picture = vision.num_frames, (3, vision.image_size, vision.image_size)
+        return [
+            (torch.zeros(frames, *picture), (-1, *picture)),
+            (torch.eye(frames), (frames, -1)),
+            (torch.zeros(1, 3, width), (1, -1, width)),
+        ]
 
-    def forward(self, pixels: Tensor, phrases: Tensor) -> tuple[Tensor, Tensor]:
-        """Each clip's embedding, and the phrases' as the model rewords them in the light of what that clip shows."""
-        model, frames = self.model, self.model.config.vision_config.num_frames
-        seen = model.vision_model(pixels)
-        by_frame = model.visual_projection(seen.pooler_output).unflatten(0, (-1, frames))
-        patches = model.prompts_visual_layernorm(seen.last_hidden_state[:, 1:]) @ model.prompts_visual_projection
-        reworded = phrases + model.prompts_generator(phrases, patches.unflatten(0, (-1, frames)).mean(1))
-        return model.mit(by_frame).pooler_output, reworded
+    def forward(self, pixels: Tensor, shown: Tensor, phrases: Tensor) -> tuple[Tensor, Tensor]:
+        """Each clip's embedding, and the phrases' as the model rewords them in the light of what that clip shows.
+
+        `shown` has a row for each frame of each clip, with a 1 for the picture that the frame shows.
+        """
+        model, tokens = self.model, self._see(pixels, shown)
+        by_picture = model.visual_projection(model.vision_model.post_layernorm(tokens[:, 0]))
+        patches = model.prompts_visual_layernorm(tokens[:, 1:]) @ model.prompts_visual_projection
+        scene = self._by_frame(patches.flatten(1), shown).mean(1).unflatten(1, patches.shape[1:])
+        reworded = phrases + model.prompts_generator(phrases, scene)
+        return model.mit(self._by_frame(by_picture, shown)).pooler_output, reworded
+
+    def _see(self, pixels: Tensor, shown: Tensor) -> Tensor:
+        """The model's own layers, once for a picture that several frames show. Frames meet only in the messages."""
+        vision, frames_of = self.model.vision_model, (shown / shown.sum(0)).T
+        tokens: Tensor = vision.pre_layernorm(vision.embeddings(pixels))
+        for layer in vision.encoder.layers:
+            messages = self._by_frame(layer.message_fc(tokens[:, 0]), shown)
+            messages = messages + layer.message_attn(layer.message_ln(messages))[0]
+            with_message = torch.cat([tokens, (frames_of @ messages.flatten(0, 1))[:, None]], 1)
+            tokens = tokens + layer.self_attn(layer.layer_norm1(with_message))[0][:, :-1]
+            tokens = tokens + layer.mlp(layer.layer_norm2(tokens))
+        return tokens
+
+    def _by_frame(self, by_picture: Tensor, shown: Tensor) -> Tensor:
+        return (shown @ by_picture).unflatten(0, (-1, self.model.config.vision_config.num_frames))

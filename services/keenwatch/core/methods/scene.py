@@ -41,8 +41,7 @@ def clock_in(thumbnails: Sequence[Thumbnail]) -> Cells | None:
     return cells
 
 
-def is_still(thumbnails: Sequence[Thumbnail]) -> bool:
-    clock = clock_in(thumbnails)
+def is_still(thumbnails: Sequence[Thumbnail], clock: Cells | None) -> bool:
     return all(looks_the_same(thumbnails[0], each, clock) for each in thumbnails)
 
 
