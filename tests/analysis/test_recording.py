@@ -7,6 +7,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 import tiny_models
+from keenwatch.analysis.recordings import rewind
 from keenwatch.analysis.service import Service
 from keenwatch.config.settings import load_settings
 from keenwatch.stages.building import local_stages
@@ -43,6 +44,13 @@ async def test_a_single_frame_gets_a_decision(tmp_path):
     results = await analyze(service(), tmp_path / "v.mp4")
     assert [(d.start_s, d.end_s) for d in results.decisions] == [(0, 0.1)]
     assert results.summary.abnormal and results.incidents[0].boxes
+
+
+async def test_a_normal_recording_is_decoded_once_and_described_at_its_highest_score(tmp_path, monkeypatch):
+    monkeypatch.setattr(rewind, "VideoFile", None)
+    engine = ScriptedEngine()
+    await analyze(service(engine), video(tmp_path / "v.mp4", [-4, -2, -3]))
+    assert [image.tokens[0, 0] for image in engine.prompts[-1].images] == [pytest.approx(-2, abs=0.2)]
 
 
 async def test_a_normal_recording_gets_a_verdict_and_a_description(tmp_path):

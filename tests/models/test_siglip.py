@@ -36,6 +36,15 @@ async def test_logits_are_the_stock_models_and_phrases_are_embedded_once(tmp_pat
     assert default.argmax(1).tolist() == [0, 1]
 
 
+async def test_embeddings_in_int8_stay_close_to_the_exact_ones():
+    pictures = [*house_fire(1)][::2]
+    exact, rounded = [
+        (await load_matcher(MODEL, PHRASES, precision).match(pictures, Priority.SCORING))[1]
+        for precision in ("float32", "int8")
+    ]
+    assert (exact * rounded).sum(1).mean() > 0.9994
+
+
 async def test_the_parts_of_a_picture_say_where_in_it_a_phrase_fits():
     corner = np.vstack([np.hstack([QUIET, QUIET, QUIET])] * 2 + [np.hstack([BURNING, QUIET, QUIET])])
     _, _, by_part, _ = await load_matcher(MODEL, PHRASES).match([corner], Priority.SCORING)

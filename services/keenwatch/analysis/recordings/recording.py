@@ -48,7 +48,8 @@ async def analyze_recording(session: Session, path: Path) -> None:
 class _Tally:
     """What a summary needs of a recording's events."""
 
-    def __init__(self, *, scores_only: bool) -> None:
+    def __init__(self, rewind: Rewind, *, scores_only: bool) -> None:
+        self._rewind, self._highest = rewind, -1.0
         self._settled_by = "closed" if scores_only else "reviewed"
         self.rows: list[tuple[float, float, float]] = []
         """Each score's start, probability and end."""
@@ -59,7 +60,11 @@ class _Tally:
 
     def add(self, event: Event) -> None:
         if isinstance(event, Scored):
-            self.rows.append((event.window.start_s, sigmoid(event.score), event.window.end_s))
+            window, probability = event.window, sigmoid(event.score)
+            self.rows.append((window.start_s, probability, window.end_s))
+            if probability > self._highest:  # The summary describes this frame.
+                self._highest = probability
+                self._rewind.keep(window.end_s, window.shown[-1].picture)
         elif isinstance(event, Unscored):
             self.gaps.append(len(self.rows))
         elif isinstance(event, IncidentChange) and event.change == self._settled_by and event.incident.stands:
@@ -67,7 +72,7 @@ class _Tally:
 
 
 async def _by_propositions(session: Session, video: VideoFile, rewind: Rewind, path: Path) -> pb.Summary:
-    spec, tally = session.spec, _Tally(scores_only=session.spec.scores_only)
+    spec, tally = session.spec, _Tally(rewind, scores_only=session.spec.scores_only)
 
     async def rescore(tags: Sequence[str]) -> list[float]:
         scorer = Scorer(spec, session.stages, StreamState(learned=session.snapshot().learned), tags)

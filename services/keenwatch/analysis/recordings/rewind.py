@@ -9,8 +9,9 @@ from pathlib import Path
 from keenwatch.analysis.spec import StreamSpec
 from keenwatch.core.threads import in_thread
 from keenwatch.stages.messages import NEARBY_S, Shot
+from keenwatch.video.pictures import Picture
 from keenwatch.video.reader import Frame, VideoFile
-from keenwatch.video.sampler import TOLERANCE_S, Sample
+from keenwatch.video.sampler import TOLERANCE_S
 
 
 class Rewind(ExitStack):
@@ -20,15 +21,20 @@ class Rewind(ExitStack):
         super().__init__()
         self._spec, self._path = spec, path
         self._time_s = math.inf
+        self._kept: dict[float, Picture] = {}
+
+    def keep(self, time_s: float, picture: Picture) -> None:
+        """In place of the last one kept. If it is all that is asked for, the file is not decoded again."""
+        self._kept = {time_s: picture}
 
     async def shots(self, times: Sequence[float], *, nearby: bool = False) -> list[Shot]:
         offsets = NEARBY_S if nearby else ()
         wanted = sorted({time_s - offset for time_s in times for offset in (0, *offsets)})
-        samples = dict(zip(wanted, await in_thread(partial(self._read, wanted)), strict=True))
-        return [Shot(t, samples[t].picture, tuple(samples[t - o].picture for o in offsets)) for t in times]
+        pictures = await in_thread(partial(self._read, wanted))
+        return [Shot(t, pictures[t], tuple(pictures[t - o] for o in offsets)) for t in times]
 
-    def _read(self, times: Sequence[float]) -> list[Sample]:
-        return [Sample(0, t, frame.sequence, self._spec.render(frame)) for t in times for frame in [self._frame_at(t)]]
+    def _read(self, times: Sequence[float]) -> dict[float, Picture]:
+        return {t: self._kept[t] if t in self._kept else self._spec.render(self._frame_at(t)) for t in times}
 
     def _frame_at(self, time_s: float) -> Frame:
         if time_s < self._time_s:
