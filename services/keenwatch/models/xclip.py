@@ -42,7 +42,7 @@ class XClip:
             distinct = [pick.unique(return_inverse=True) for pick in picks]
             chosen = [clip[i].copy() for clip, (indices, _) in zip(clips, distinct, strict=True) for i in indices]
             pixels = self._processor(chosen, input_data_format="channels_last", return_tensors="pt")["pixel_values"]
-            shown = torch.block_diag(*(one_hot(places) for _, places in distinct))  # type: ignore[no-untyped-call]
+            shown = torch.block_diag(*(one_hot(places) for _, places in distinct))
             inputs = pixels.flatten(0, -4), shown, self._phrases.expand(len(clips), -1, -1)
             seen = self.tower(*(each.to(self._phrases) for each in inputs))
             vectors, phrases = (normalize(each.float(), dim=-1) for each in seen)
@@ -95,4 +95,4 @@ class _Tower(Traceable):
         return tokens
 
     def _by_frame(self, by_picture: Tensor, shown: Tensor) -> Tensor:
-        return (shown @ by_picture).unflatten(0, (-1, self.model.config.vision_config.num_frames))
+        return torch.unflatten(shown @ by_picture, 0, (-1, self.model.config.vision_config.num_frames))
