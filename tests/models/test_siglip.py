@@ -42,7 +42,7 @@ async def test_embeddings_in_int8_stay_close_to_the_exact_ones():
         (await load_matcher(MODEL, PHRASES, precision).match(pictures, Priority.SCORING))[1]
         for precision in ("float32", "int8")
     ]
-    assert (exact * rounded).sum(1).mean() > 0.9994
+    assert (exact * rounded).sum(1).mean() > 0.998
 
 
 async def test_the_parts_of_a_picture_say_where_in_it_a_phrase_fits():

@@ -36,8 +36,6 @@ class Traceable(nn.Module):
 
     is_by_row = False
     """It takes one tensor, and each row of that can go through alone."""
-    unrounded: Sequence[str] = ()
-    """Layers with any of these in their names keep their precision."""
 
     def inputs(self) -> list[tuple[Tensor, Shape]]:
         """An example of each, and the shapes that it may take."""
@@ -99,7 +97,7 @@ def _graph(module: Traceable, folder: Path) -> Any:
     examples, shapes = zip(*module.inputs(), strict=True)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         graph = openvino.convert_model(module, example_input=examples, input=[*map(list, shapes)])
-    _round_weights(graph, module.unrounded)
+    _round_weights(graph)
     with suppress(OSError, RuntimeError):  # A cache that is read-only costs only time.
         kept = cached_assets_path("keenwatch", "graphs") / name
         with tempfile.TemporaryDirectory(dir=kept.parent, ignore_cleanup_errors=True) as draft:
@@ -108,12 +106,10 @@ def _graph(module: Traceable, folder: Path) -> Any:
     return graph
 
 
-def _round_weights(graph: Any, unrounded: Sequence[str]) -> None:
+def _round_weights(graph: Any) -> None:
     """Those of each linear layer, with a scale for each output."""
     operations = import_module("openvino.opset13")
     for product in graph.get_ordered_ops():
-        if any(part in product.get_friendly_name() for part in unrounded):
-            continue
         if product.get_type_name() == "MatMul" and product.get_attributes()["transpose_b"]:
             weights = product.input_value(1).get_node()
             if weights.get_type_name() == "Constant" and weights.data.ndim == 2:

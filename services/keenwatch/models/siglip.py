@@ -64,7 +64,6 @@ class Siglip:
 
 class _Tower(Traceable):
     is_by_row = True
-    unrounded = (".layers.0.",)  # Rounding this block would add as much error as rounding all the others.
 
     def __init__(self, model: Any) -> None:
         super().__init__()
