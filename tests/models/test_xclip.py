@@ -36,6 +36,11 @@ async def test_logits_are_the_stock_models(stock_logits, precision, tolerance):
     np.testing.assert_allclose(logits, stock_logits, atol=tolerance)
 
 
+async def test_the_same_clip_always_gets_the_same_logits():
+    matcher = load_matcher(MODEL, PHRASES, sees_motion=True)
+    assert len({(await matcher.match(CLIP[:5], Priority.SCORING))[0].tobytes() for _ in range(10)}) == 1
+
+
 def test_clips_of_different_lengths_can_share_a_batch(stock_logits):
     matches = load_matcher(MODEL, PHRASES, "float32", sees_motion=True)._match([CLIP[:length] for length in CLIPS])
     np.testing.assert_allclose([logits for logits, *_ in matches], stock_logits, atol=0.01)

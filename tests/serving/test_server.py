@@ -90,7 +90,7 @@ def test_the_cluster_and_one_process_agree(server, fire_clip, tmp_path):
         assert re.search("fire|flame|burn", incident["description"])
         assert incident["boxes"][0]["x1"] < 400 / 640 < incident["boxes"][0]["x2"]
     remote, local = (pq.read_table(tmp_path / name / "decisions.parquet").to_pylist() for name in ("remote", "local"))
-    assert remote == [pytest.approx(row, abs=0.03) for row in local]  # int8 rounds otherwise with fewer threads.
+    assert remote == [pytest.approx(row, abs=0.01) for row in local]
 
 
 @pytest.mark.parametrize(("clip", "tag"), [("fights/fi108.mp4", "fight"), ("falls/s1_Fall_13.mp4", "person down")])

@@ -67,12 +67,14 @@ class Compiled(nn.Module):
 
 
 def _compile(graph: Any, threads: int, streams: int) -> Any:
-    settings = {
+    settings: dict[str, object] = {
         "INFERENCE_NUM_THREADS": threads,
         "NUM_STREAMS": streams,
         "ENABLE_CPU_PINNING": False,  # The cores are shared with the cameras' decoders.
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": _CHANNELS_A_SCALE,
     }
+    if graph.is_dynamic():  # In bfloat16, X-CLIP's gives other results at each run on several threads.
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     return _core().compile_model(graph, "CPU", settings)
 
 
