@@ -4,7 +4,7 @@ import re
 import struct
 import threading
 import wave
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import av
 import numpy as np
@@ -12,6 +12,7 @@ import pytest
 
 import scripted
 from keenwatch.core.errors import InputError
+from keenwatch.video import reader
 from keenwatch.video.reader import VideoFile
 from keenwatch.video.sampler import Sampler
 from keenwatch.video.search import find_videos
@@ -202,19 +203,21 @@ def test_hidden_and_trash_folders_are_searched_only_when_named(tmp_path):
     assert find_videos([f"{tmp_path}/.Trash-1000"]) == [f"{tmp_path}/.Trash-1000/files/gate.mp4"]
 
 
-def test_a_file_that_is_closed_under_its_reader_stops_it_with_an_error(tmp_path):
-    path = scripted.video(tmp_path / "v.mp4", [0] * 10)
+def test_closing_waits_for_a_thread_that_is_reading_and_then_stops_it(tmp_path, monkeypatch):
+    video = VideoFile(scripted.video(tmp_path / "v.mp4", [0]))
+    frames, is_decoding, may_go_on = iter(video), threading.Event(), threading.Event()
 
-    def read_on(video, has_begun):
-        frames = iter(video)
-        while True:
-            next(frames, None)
-            has_begun.set()
+    def held_up(codec, packet):
+        is_decoding.set()
+        may_go_on.wait()
+        return codec.decode(packet)
 
-    with ThreadPoolExecutor(1) as thread:
-        for _ in range(50):
-            with VideoFile(path) as video:
-                reading = thread.submit(read_on, video, has_begun := threading.Event())
-                has_begun.wait()
-            with pytest.raises(ValueError, match="has been closed"):
-                reading.result()
+    monkeypatch.setattr(reader, "decode", held_up)
+    with ThreadPoolExecutor(2) as threads:
+        reading = threads.submit(next, frames)
+        is_decoding.wait()
+        closed_early = wait([threads.submit(video.__exit__)], 0.2).done
+        may_go_on.set()
+    assert not closed_early and reading.result().time_s == 0
+    with pytest.raises(ValueError, match="has been closed"):
+        next(frames)
