@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from accuracy import FITTING_TAGS
 from footage import FOOTAGE, LABELS, cached_stages, is_for_choosing
 from keenwatch.analysis.recordings.locate import locate_frames
 from keenwatch.analysis.spec import StreamSpec
@@ -21,6 +20,13 @@ from keenwatch.video.writer import write_video
 
 CORNERS = ("x1", "y1", "x2", "y2")
 CANVAS = 2
+FITTING_TAGS = {
+    "fighting": "fight",
+    "arson": "fire or smoke",
+    "explosion": "fire or smoke",
+    "roadaccidents": "traffic accident",
+    "shoplifting": "theft",
+}
 
 
 def on_canvas(source: Path, target: Path, across: int, down: int) -> Path:
