@@ -73,14 +73,14 @@ def _compile(graph: Any, threads: int, streams: int) -> Any:
         "ENABLE_CPU_PINNING": False,  # The cores are shared with the cameras' decoders.
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": _CHANNELS_A_SCALE,
     }
-    if graph.is_dynamic():  # In bfloat16, X-CLIP's gives other results at each run on several threads.
+    if graph.is_dynamic():  # In bfloat16 on several threads, X-CLIP's graph gives another result at each run.
         settings["INFERENCE_PRECISION_HINT"] = "f32"
     return _core().compile_model(graph, "CPU", settings)
 
 
 @cache
 def _core() -> Any:
-    """Each sets up a stack for signals, which is left dangling if several are freed out of order."""
+    """One for the process. Each sets up a stack for signals, and freeing several out of order leaves it dangling."""
     return _openvino().Core()
 
 

@@ -34,11 +34,11 @@ class Cores:
     def __call__(self, priority: int) -> Iterator[None]:
         if priority <= Priority.SCORING:
             self._live_s = time.monotonic()
-        threads, fewer = thread_counts()
         if time.monotonic() - self._live_s > _LIVE_FOR_S:
             with turns.turn_on_the_cores():
                 yield
             return
+        threads, fewer = thread_counts()
         torch.set_num_threads(fewer)
         try:
             yield

@@ -42,6 +42,7 @@ def clock_in(thumbnails: Sequence[Thumbnail]) -> Cells | None:
 
 
 def is_still(thumbnails: Sequence[Thumbnail], clock: Cells | None) -> bool:
+    """Whether they all look the same as the first, apart from the clock."""
     return all(looks_the_same(thumbnails[0], each, clock) for each in thumbnails)
 
 
